@@ -1,0 +1,71 @@
+"""The interface that every driver implements, built in or plugged in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from ..errors.classify import ConnectorError
+from ..errors.redact import Redactor
+from ..project.connector import ActionT, Connection, Connector, DriverSettings, EntityT
+from ..project.model import Limits
+from ..project.values import JsonObject
+from ..state.database import Database
+from .call import Call
+from .query import Page, Query
+from .rules import Rules
+
+ConnectionT = TypeVar("ConnectionT", bound=Connection)
+
+
+@dataclass(frozen=True)
+class DriverContext:
+    folder: Path  # the project's
+    limits: Limits
+    state: Database
+    redactor: Redactor  # a driver adds each secret that it holds
+
+
+class Driver(DriverSettings, Generic[ConnectionT, ActionT, EntityT]):
+    """One instance serves one connection, on one event loop. It connects on its first call.
+
+    What its methods get has been validated. They return JSON values, or `msgspec.Raw` that holds valid
+    JSON, and raise `ConnectorError`. Past the deadline they are cancelled.
+    """
+
+    def __init__(
+        self, connection: ConnectionT, connector: Connector[ActionT, EntityT], context: DriverContext
+    ) -> None:
+        self.connection = connection
+        self.connector = connector
+        self.context = context
+        # The pipeline applies these to each failure that has no `status`.
+        self.rules = Rules(connector.errors)
+
+    async def invoke(self, action: ActionT, params: JsonObject, call: Call) -> Any:
+        raise self._unsupported("actions")
+
+    async def get(self, entity: EntityT, id: Any, query: Query, call: Call) -> Any:
+        """`query` says which fields and relations are wanted. Returning more fields does no harm."""
+        raise self._unsupported("get")
+
+    async def list(self, entity: EntityT, query: Query, call: Call) -> Page:
+        raise self._unsupported("list")
+
+    async def create(self, entity: EntityT, data: JsonObject, query: Query, call: Call) -> Any:
+        raise self._unsupported("create")
+
+    async def update(self, entity: EntityT, id: Any, data: JsonObject, query: Query, call: Call) -> Any:
+        raise self._unsupported("update")
+
+    async def delete(self, entity: EntityT, id: Any, query: Query, call: Call) -> Any:
+        """Returns the deleted record, where the back end gives it."""
+        raise self._unsupported("delete")
+
+    async def close(self) -> None:
+        pass
+
+    def _unsupported(self, what: str) -> ConnectorError:
+        return ConnectorError(f"The {self.connector.driver} driver does not support {what}", "config")
+
+
+AnyDriver = Driver[Any, Any, Any]

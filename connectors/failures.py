@@ -1,0 +1,99 @@
+"""Turns whatever a driver raised into the entry that the caller sees."""
+
+import traceback
+from math import ceil
+
+from ..errors.catalog import CATALOG, CLASS_CODES
+from ..errors.classify import ConnectorError, classify_exception
+from ..errors.entry import AppError, Detail, ErrorEntry, Upstream
+from ..errors.redact import Redactor
+from ..project.connector import Conduct
+from .call import Call
+from .inputs import MOST_DETAILS
+from .rules import Rules
+
+LONGEST_MESSAGE = 500
+LONGEST_PRIVATE = 4000
+
+UNKNOWN_OUTCOME = "The outcome is unknown: the write may have been applied."
+
+_REFUSALS = {
+    "validation",
+    "not-found",
+    "auth",
+    "rate-limit",
+    "config",
+    "locked",
+    "quota",
+    "conflict",
+    "declined",
+}
+_OUTAGES = {"connection", "timeout", "unavailable"}
+
+
+def as_connector_error(error: Exception) -> ConnectorError:
+    if isinstance(error, ConnectorError):
+        return error
+    if isinstance(error, AppError):  # from a driver that keeps its data in the server's state
+        return ConnectorError(error.entry.message, "storage", code=error.entry.code, private=error.private)
+    trace = "".join(traceback.format_exception(error))[-LONGEST_PRIVATE:]
+    return classify_exception(error) or ConnectorError("Internal error", code="internal-error", private=trace)
+
+
+def apply_rules(error: ConnectorError, rules: Rules) -> None:
+    """An error with a status came from an answer, which its driver has put to the rules with its body."""
+    if error.status is None and (
+        verdict := rules.match(None, {}, {"code": error.upstream_code}, error.message)
+    ):
+        error.error_class, error.code = verdict.error_class, None
+        error.message = verdict.message or error.message
+        error.hint = verdict.hint or error.hint
+
+
+def is_outage(error: ConnectorError) -> bool:
+    return error.error_class in _OUTAGES if error.status is None else error.status >= 500
+
+
+def may_be_applied(error: ConnectorError) -> bool:
+    """Of a write that was sent: whether this failure leaves its outcome open."""
+    if error.status is not None:
+        # A 2xx fails either by a rule, which is a refusal, or because its answer was of no use.
+        return error.status >= 500 or (error.status < 400 and error.error_class == "parse")
+    if error.error_class == "api-error":
+        return error.code is not None
+    return error.error_class not in _REFUSALS and not error.message.startswith("Connection refused")
+
+
+def entry_of(error: ConnectorError, call: Call, redactor: Redactor) -> ErrorEntry:
+    """Secrets go before the text is cut, so that no half of one is left."""
+
+    def shown(text: str) -> str:
+        text = redactor.text(text)
+        return text if len(text) <= LONGEST_MESSAGE else f"{text[:LONGEST_MESSAGE]}..."
+
+    call.private = error.private and redactor.text(error.private)[:LONGEST_PRIVATE]
+    code = error.code if error.code in CATALOG else CLASS_CODES[error.error_class]
+    entry = ErrorEntry.of(code, shown(error.message))
+    if code not in ("internal-error", "serialization-error"):
+        entry.error_class = error.error_class
+    if error.details:
+        entry.details = [
+            Detail([shown(key) for key in detail.loc], shown(detail.msg), detail.type and shown(detail.type))
+            for detail in error.details[:MOST_DETAILS]
+        ]
+    if error.status is not None or error.upstream_code is not None:
+        entry.upstream = Upstream(error.status, error.upstream_code and shown(error.upstream_code))
+    if error.hint:
+        entry.hint = redactor.value(error.hint)
+    if error.retry_after:
+        entry.retry_after_ms = min(ceil(error.retry_after * 1000), 2**31 - 1)
+    return entry
+
+
+def mark_unknown(entry: ErrorEntry, conduct: Conduct, *, callers_key: bool) -> ErrorEntry:
+    entry.outcome_unknown = True
+    entry.message = f"{entry.message.rstrip('.')}. {UNKNOWN_OUTCOME}"
+    entry.retryable &= conduct.idempotent or (conduct.deduplicated and callers_key)
+    if not entry.retryable:
+        entry.suggestion = "Find out whether the write was applied before you send it again."
+    return entry

@@ -1,0 +1,172 @@
+"""Checks what a caller sent against a JSON Schema. Errors name the field and never repeat its value."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+import jsonschema_rs
+
+from ..errors.classify import ConnectorError, invalid
+from ..errors.entry import LONGEST_QUOTED_NAME, Detail, near_names
+from ..project.connector import Action
+from ..project.expressions import ExpressionError
+from ..project.schemas import Types, flatten, reachable_types
+from ..project.values import JsonObject, as_text, is_list, is_object
+
+MOST_DETAILS = 50
+
+_DIGITS = re.compile(r"-?(0|[1-9][0-9]{0,200})")
+_DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?")
+_FORMATS: dict[str, Callable[[str], bool]] = {
+    "decimal": lambda text: _DECIMAL.fullmatch(text) is not None,
+    # Back ends differ on whether these need a zone, so that is theirs to say.
+    "date-time": lambda text: True,
+    "time": lambda text: True,
+}
+_BOUNDS = {
+    "minimum": "must be at least {}",
+    "maximum": "must be at most {}",
+    "exclusiveMinimum": "must be more than {}",
+    "exclusiveMaximum": "must be less than {}",
+    "minLength": "must have at least {} characters",
+    "maxLength": "must have at most {} characters",
+    "minItems": "must have at least {} items",
+    "maxItems": "must have at most {} items",
+    "minProperties": "must have at least {} fields",
+    "maxProperties": "must have at most {} fields",
+    "multipleOf": "must be a multiple of {}",
+    "pattern": "must match {}",
+    "format": "must be a valid {}",
+    "const": "must be {}",
+    "constant": "must be {}",
+    "uniqueItems": "must not repeat an item",
+}
+
+
+class Input:
+    """`at` is where the value stands in the caller's request, for the details' `loc`."""
+
+    def __init__(
+        self, schema: JsonObject, types: Types, at: Sequence[str] = (), name: str = "params"
+    ) -> None:
+        self._schema, self._types, self._at, self._name = schema, types, list(at), name
+        self._validator = jsonschema_rs.validator_for(
+            {**schema, "types": reachable_types(schema, types)}, formats=_FORMATS, validate_formats=True
+        )
+        self._shapes: dict[int, tuple[Any, JsonObject]] = {}
+
+    def accept(self, value: Any) -> Any:
+        """The value as the schema wants it, or a ConnectorError of class `validation`."""
+        if self._validator.is_valid(value):
+            return value
+        value = self._coerced(value, self._schema)
+        found = (detail for error in self._validator.iter_errors(value) for detail in self._details(error))
+        if details := list(islice(found, MOST_DETAILS)):
+            raise invalid(*details)
+        return value
+
+    def _shape(self, schema: Any) -> JsonObject:
+        if id(schema) not in self._shapes:
+            self._shapes[id(schema)] = schema, flatten(schema, self._types)
+        return self._shapes[id(schema)][1]
+
+    def _coerced(self, value: Any, schema: Any) -> Any:
+        """Integers may come as strings, since JavaScript would round them, and decimals as numbers."""
+        shape = self._shape(schema)
+        if is_object(value):
+            properties, others = shape.get("properties", {}), shape.get("additionalProperties")
+            return {key: self._coerced(item, properties.get(key, others)) for key, item in value.items()}
+        if is_list(value):
+            return [self._coerced(item, shape.get("items")) for item in value]
+        if shape.get("type") == "integer" and isinstance(value, str) and _DIGITS.fullmatch(value):
+            return int(value)
+        if (
+            shape.get("type") == "string"
+            and shape.get("format") == "decimal"
+            and type(value) in (int, float, Decimal)
+        ):
+            return as_text(value)
+        return value
+
+    def _details(self, error: jsonschema_rs.ValidationError) -> Iterator[Detail]:
+        loc = [*self._at, *(str(key)[:LONGEST_QUOTED_NAME] for key in error.instance_path)]
+        kind: str = error.kind.name
+        facts: JsonObject = error.kind.as_dict()
+        if kind == "required":
+            yield self._detail([*loc, facts["property"]], "is required", kind)
+        elif kind in ("additionalProperties", "unevaluatedProperties"):
+            known = self._properties_at(error.instance_path)
+            for name in facts["unexpected"]:
+                advice = "".join(f"; did you mean {near}?" for near in near_names(name, known)[:1])
+                yield self._detail(
+                    [*loc, name[:LONGEST_QUOTED_NAME]], f"cannot be set here{advice}", "unknown"
+                )
+        elif len(branches := _plausible_branches(facts)) == 1:
+            for inner in branches[0]:
+                yield from self._details(inner)
+        elif kind == "type":
+            yield self._detail(loc, f"must be of type {' or '.join(facts['types'])}", kind)
+        elif kind == "enum":
+            yield self._detail(loc, f"must be one of {', '.join(map(as_text, facts['options'][:20]))}", kind)
+        else:
+            wording = _BOUNDS.get(kind, "does not have an allowed form")
+            yield self._detail(loc, wording.format(*(facts.values() if kind in _BOUNDS else ())), kind)
+
+    def _properties_at(self, path: Sequence[str | int]) -> JsonObject:
+        shape = self._shape(self._schema)
+        for key in path:
+            shape = self._shape(
+                shape.get("items") if isinstance(key, int) else shape.get("properties", {}).get(key)
+            )
+        return shape.get("properties", {})
+
+    def _detail(self, loc: list[str], wording: str, kind: str) -> Detail:
+        field = next((key for key in reversed(loc) if not key.isdigit()), self._name)
+        return Detail(loc, f"{field} {wording}", kind)
+
+
+def _plausible_branches(facts: JsonObject) -> list[list[jsonschema_rs.ValidationError]]:
+    """The failed branches of an `anyOf` or `oneOf`, but for the one that only says "or null"."""
+    branches: list[list[jsonschema_rs.ValidationError]] = facts.get("context", [])
+    return [errors for errors in branches if not errors or errors[0].kind.as_dict().get("types") != ["null"]]
+
+
+class Params:
+    """An action's params: `set:` applied, defaults filled in, and checked."""
+
+    def __init__(self, action: Action, types: Types) -> None:
+        shape = flatten(action.params_schema, types)
+        properties: JsonObject = shape.get("properties", {})
+        schema: JsonObject = {"type": "object"} | action.params_schema
+        if "additionalProperties" not in shape and not {"anyOf", "oneOf", "patternProperties"} & shape.keys():
+            # An undeclared param is refused: it is a typo, or a way to reach what the file does not offer.
+            declared = dict.fromkeys((*properties, *shape.get("required", ())), True)
+            schema |= {"properties": declared | schema.get("properties", {}), "additionalProperties": False}
+        self._input = Input(schema, types)
+        flat = {name: flatten(inner, types) for name, inner in properties.items()}
+        defaults = {name: inner.get("default") for name, inner in flat.items()}
+        self._defaults = {} if action.patches else {k: v for k, v in defaults.items() if v is not None}
+        self._fill = action.fill
+
+    def accept(self, params: Any, claims: JsonObject | None) -> JsonObject:
+        if params is None:
+            params = {}
+        if self._defaults and is_object(params):
+            params = self._defaults | params
+        if self._fill and claims is not None and is_object(params):
+            for target, expression in self._fill.items():
+                try:
+                    params = _with(params, target.split("."), expression.evaluate({"claims": claims}))
+                except ExpressionError as error:
+                    message = f"{target} comes from a claim that the caller's token does not have"
+                    raise ConnectorError(
+                        message, "auth", code="permission-denied", private=str(error)
+                    ) from None
+        return self._input.accept(params)
+
+
+def _with(holder: Any, path: list[str], value: Any) -> JsonObject:
+    kept = holder if is_object(holder) else {}
+    return {**kept, path[0]: _with(kept.get(path[0]), path[1:], value) if path[1:] else value}

@@ -1,0 +1,1 @@
+"""The error contract: its catalog, its shapes, classification and redaction."""

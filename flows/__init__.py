@@ -1,0 +1,1 @@
+"""Compiling flows and running them durably."""

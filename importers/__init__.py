@@ -1,0 +1,1 @@
+"""Writing a connector file from a database or an OpenAPI document."""

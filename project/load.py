@@ -1,0 +1,111 @@
+"""Loads a project's folder, and reports all of its mistakes at once."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from .checks import connector_problems, name_problems, project_problems
+from .connector import Connection, Connector, DriverSettings
+from .diagnostics import Diagnostic, Problem, unknown_name
+from .model import Project, ProjectFile
+from .source import Source
+from .values import is_object
+
+PROJECT_FILE = "clearfault.yaml"
+Drivers = Mapping[str, type[DriverSettings]]
+
+_POSTGRES_URL = re.compile(r"postgres(ql)?://")
+
+
+def load_project(folder: Path, drivers: Drivers, diagnostics: list[Diagnostic], *, serving: bool) -> Project:
+    """Adds to `diagnostics`. Where those hold an error, the project is only good for further checks."""
+    folder = folder.resolve()
+    source = Source(folder, folder / PROJECT_FILE, diagnostics)
+    source.substitute(os.environ, unset="error" if serving else "warning")
+    settings = source.read(ProjectFile, source.data) or ProjectFile()
+
+    connectors: dict[str, Connector[Any, Any]] = {}
+    for path in project_files(folder, "connector") if source.readable else ():
+        file = Source(folder, path, diagnostics)
+        connector = _read_connector(file, drivers)
+        if connector is None:
+            source.broken |= {path.name.partition(".")[0], str(_member(file.data, "name"))}
+        elif connector.name in connectors:
+            cause = f"Another file defines the connector '{connector.name}'."
+            file.report([Problem(("name",), cause, "Rename one of them.", "V1105")])
+        else:
+            connectors[connector.name] = connector
+        source.broken |= file.broken
+
+    connections = dict(_read_connections(source, settings, connectors, drivers))
+    source.broken |= settings.connections.keys() - connections.keys()
+    source.report(project_problems(settings, connections))
+    environments = settings.environments
+    state = os.environ.get("CLEARFAULT_STATE") or settings.state or ".clearfault"
+    return Project(
+        folder=folder,
+        settings=settings,
+        connectors=connectors,
+        connections=connections,
+        environments={
+            name: {alias: target for alias, target in aliases.items() if target in connections}
+            for name, aliases in environments.items()
+        },
+        default_environment=settings.default_environment or _only(environments),
+        state=str(state) if _POSTGRES_URL.match(state) else folder / state,
+        broken=frozenset(source.broken),
+    )
+
+
+def project_files(folder: Path, kind: str) -> list[Path]:
+    """The `<name>.<kind>.yaml` files beside the project file, and at any depth in the folder `<kind>s`."""
+    pattern = re.compile(rf"[^.].*\.{kind}\.ya?ml", re.IGNORECASE)
+    paths = [*folder.glob("*"), *(folder / f"{kind}s").rglob("*")]
+    return sorted(path for path in paths if pattern.fullmatch(path.name))
+
+
+def _only(names: Iterable[str]) -> str | None:
+    listed = list(names)
+    return listed[0] if len(listed) == 1 else None
+
+
+def _member(data: Any, key: str) -> Any:
+    return data.get(key) if is_object(data) else None
+
+
+def _read_connector(source: Source, drivers: Drivers) -> Connector[Any, Any] | None:
+    if not source.readable:
+        return None
+    name = _member(source.data, "driver")
+    if not isinstance(name, str):
+        fix = f"Add 'driver' with one of: {', '.join(sorted(drivers))}."
+        source.report([Problem(("driver",), "The connector names no driver.", fix, "V1102")])
+        return None
+    if name not in drivers:
+        source.report([unknown_name(("driver",), "driver", name, drivers)])
+        return None
+    driver = drivers[name]
+    generic: Any = Connector
+    connector: Any = source.read(generic[driver.action_type, driver.entity_type], source.data)
+    if connector is not None:
+        source.report(connector_problems(connector, driver))
+    return connector
+
+
+def _read_connections(
+    source: Source, settings: ProjectFile, connectors: dict[str, Connector[Any, Any]], drivers: Drivers
+) -> Iterator[tuple[str, Connection]]:
+    source.report(name_problems(("connections",), settings.connections))
+    for name, data in settings.connections.items():
+        path = ("connections", name)
+        connector = _member(data, "connector")
+        if not isinstance(connector, str):
+            cause = f"The connection '{name}' names no connector."
+            source.report([Problem(path, cause, "Add 'connector: <name>'.", "V1102")])
+        elif connector not in connectors:
+            source.report([unknown_name((*path, "connector"), "connector", connector, connectors)])
+        elif connection := source.read(drivers[connectors[connector].driver].connection_type, data, path):
+            source.report(problem.under(*path) for problem in connection.problems())
+            yield name, connection

@@ -1,0 +1,41 @@
+"""The one JSON codec. Numbers keep their digits, and `Raw` is JSON that nobody has had to decode yet."""
+
+from decimal import Decimal
+from typing import Any, TypeGuard
+
+import msgspec
+from msgspec import Raw
+
+JsonObject = dict[str, Any]
+
+LARGEST_SAFE_INTEGER = 2**53 - 1
+
+
+def exact_number(text: str) -> float | Decimal:
+    """A float where that loses nothing, else a Decimal."""
+    number = float(text)
+    if repr(number) == text:
+        return number
+    exact = Decimal(text)
+    return number if Decimal(repr(number)) == exact else exact
+
+
+encode = msgspec.json.Encoder(decimal_format="number").encode
+decode = msgspec.json.Decoder(float_hook=exact_number).decode
+
+
+def plain(value: Any) -> Any:
+    return decode(value) if type(value) is Raw else value
+
+
+def is_object(value: object) -> TypeGuard[JsonObject]:
+    return isinstance(value, dict)
+
+
+def is_list(value: object) -> TypeGuard[list[Any]]:
+    return isinstance(value, list)
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else encode(value).decode()

@@ -1,0 +1,1 @@
+"""One transport-free function per operation, each with its access check."""

@@ -1,0 +1,1 @@
+"""The GraphQL schema, and the execution of operations on it."""

@@ -1,0 +1,1 @@
+"""The doors: HTTP, WebSocket, MCP, the inspector and the command line."""

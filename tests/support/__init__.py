@@ -1,0 +1,1 @@
+"""What the tests run against: real servers, databases and programs on loopback."""
