@@ -8,7 +8,7 @@ BreakerState = Literal["closed", "open", "half-open"]
 
 
 class Circuit:
-    """Opens when enough of a window's calls met an outage. After the cooldown, one call tests the back end."""
+    """Opens when enough of a window's calls met an outage. After the cooldown, one call is a test."""
 
     def __init__(self, settings: Breaker) -> None:
         self._settings = settings

@@ -28,6 +28,7 @@ class Call:
     retry: Retry | None = None  # a step's policy, in place of the action's
     timeout: float | None = None  # a step's, in place of the action's and the connection's
     patient: bool = False  # wait for an open circuit to close, as an undo does
+    unknown_before: bool = False  # an earlier request with this idempotency key left the outcome open
     traceparent: str | None = None
 
     # The pipeline sets this before each attempt. A driver clears it for as long as it knows that nothing
@@ -38,6 +39,7 @@ class Call:
     connector: str = ""
     operation: str = ""  # an action's name, or "entity.verb"
     connection: str | None = None
+    sent: bool = False  # it passed binding and validation
     started: float = 0.0
     private: str | None = None  # what the caller must not see of the last failure; without secrets
     span: Any = None

@@ -67,10 +67,7 @@ class Gateway:
         call: Call,
         visible: Visible = _everything,
     ) -> Result:
-        compiled = self._actions.get((connector.name, action.name))
-        if compiled is None:
-            compiled = Params(action, connector.types), action.conduct()
-            self._actions[connector.name, action.name] = compiled
+        compiled = self.compiled_action(connector, action)
         link = self._begin(connector, action.name, on, call)
         if link is None:
             return self._end(call, self.bindings.explain(connector.name, on, visible))
@@ -98,7 +95,7 @@ class Gateway:
         visible: Visible = _everything,
     ) -> Result:
         """`verb` is one of the entity's `operations`."""
-        inputs = self._inputs(connector, entity)
+        inputs = self.entity_inputs(connector, entity)
         link = self._begin(connector, f"{entity.name}.{verb}", on, call)
         if link is None:
             return self._end(call, self.bindings.explain(connector.name, on, visible))
@@ -118,7 +115,13 @@ class Gateway:
 
         return await self._send(link, attempt, inputs.conducts[verb], call)
 
-    def _inputs(self, connector: AnyConnector, entity: Entity) -> EntityInputs:
+    def compiled_action(self, connector: AnyConnector, action: Action) -> tuple[Params, Conduct]:
+        key = connector.name, action.name
+        if key not in self._actions:
+            self._actions[key] = Params(action, connector.types), action.conduct()
+        return self._actions[key]
+
+    def entity_inputs(self, connector: AnyConnector, entity: Entity) -> EntityInputs:
         key = connector.name, entity.name
         if key not in self._entities:
             self._entities[key] = EntityInputs(entity, connector)
@@ -127,7 +130,9 @@ class Gateway:
     def _query(self, connector: AnyConnector, inputs: EntityInputs, selection: Selection) -> Query:
         query = inputs.query(selection)
         for key, (relation, wanted) in selection.related.items():
-            other = self._inputs(connector, connector.entities[inputs.entity.relations[relation].entity])
+            other = self.entity_inputs(
+                connector, connector.entities[inputs.entity.relations[relation].entity]
+            )
             query.related[key] = Related(relation, self._query(connector, other, wanted))
         return query
 
@@ -140,6 +145,7 @@ class Gateway:
     async def _send(
         self, link: Link, attempt: Callable[[], Awaitable[Result]], conduct: Conduct, call: Call
     ) -> Result:
+        call.sent = True
         try:
             outcome = await link.send(attempt, conduct, call)
         except (AppError, asyncio.CancelledError):

@@ -37,7 +37,7 @@ class Link:
         callers_key = call.idempotency_key is not None
         if conduct.deduplicated and not callers_key:
             call.idempotency_key = str(uuid.uuid4())
-        attempts, unknown = 0, False
+        attempts, unknown = 0, call.unknown_before
         while True:
             outcome = await self._attempt(attempt, timeout, call)
             if not isinstance(outcome, ConnectorError):

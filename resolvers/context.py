@@ -1,0 +1,58 @@
+"""What every operation is given: who calls, and what they call into."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from ..connectors.gateway import Gateway
+from ..errors.entry import ErrorEntry
+from ..flows.load import Flow
+from ..project.model import Project
+from ..project.values import JsonObject
+from ..state.database import Database
+
+if TYPE_CHECKING:  # it loads DBOS
+    from ..flows.runner import Runner
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    kind: Literal["owner", "service", "user", "anonymous"]
+    id: str
+    scopes: frozenset[str] = frozenset()  # a service's; an end user has only `env:` scopes
+    claims: JsonObject | None = None  # an end user's
+    is_owner: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "is_owner", self.kind == "owner")
+
+
+OWNER = Caller("owner", "owner")
+ANONYMOUS = Caller("anonymous", "anonymous")
+
+
+class Log(Protocol):
+    def __call__(self, level: str, request_id: str, entry: ErrorEntry, **fields: Any) -> None: ...
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """One version of the project, live. A request keeps the one that it began with through a reload."""
+
+    project: Project
+    gateway: Gateway
+    state: Database
+    flows: dict[str, Flow]
+    runner: "Runner | None"
+    log: Log
+    reload: Callable[[], Awaitable[None]]
+
+
+@dataclass(slots=True)
+class Context:
+    runtime: Runtime
+    caller: Caller
+    request_id: str
+    deadline: float  # on the event loop's clock
+    headers: Mapping[bytes, bytes]  # in lower case; never a token of ours
+    field: str = ""  # the mutation's name in the response: one request may hold several under one key
