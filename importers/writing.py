@@ -1,13 +1,17 @@
 """Writes an imported connector, keeping what its owner added to an earlier import."""
 
 import shutil
+from collections.abc import Iterable
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import yaml
 
 from ..errors.entry import AppError
+from ..project.checks import name_problems
 from ..project.load import project_files
 from ..project.values import JsonObject, as_text, is_object
 from ..project.yaml12 import Document, YamlError, plain_scalar
@@ -17,6 +21,7 @@ _POLICIES = (
     *("allow", "set", "public", "owner", "operations"),
     *("retry", "timeout", "idempotent", "idempotency-header", "read-only"),
 )
+_FIELD_POLICIES = ("readOnly", "writeOnly")
 
 
 class Imported(NamedTuple):
@@ -53,43 +58,77 @@ def as_yaml(data: JsonObject) -> str:
 def write_connector(folder: Path, connector: JsonObject) -> Path:
     """The earlier file, if there is one, is kept beside the new one as `.bak`."""
     name = connector["name"]
-    earlier = [
-        path for path in project_files(folder, "connector") if path.name.startswith(f"{name}.connector.")
-    ]
-    path = earlier[0] if earlier else folder / "connectors" / f"{name}.connector.yaml"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if earlier:
-        connector = _merged(connector, _read(path))
-        shutil.copyfile(path, path.with_name(f"{path.name}.bak"))
-    path.write_text(as_yaml(connector), encoding="utf-8")
+    for problem in name_problems((), [name]):
+        raise AppError("invalid-configuration", f"{problem.cause} {problem.fix}")
+    try:
+        path = _earlier_file(folder, name) or folder / "connectors" / f"{name}.connector.yaml"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists():
+            connector = _merged(connector, _read(path))
+            shutil.copyfile(path, path.with_name(f"{path.name}.bak"))
+        path.write_text(as_yaml(connector), encoding="utf-8")
+    except OSError as error:
+        message = f"Cannot write the connector: {error.filename or folder}: {error.strerror}"
+        raise AppError("storage-error", message) from None
     return path
 
 
+def _earlier_file(folder: Path, name: str) -> Path | None:
+    """A connector's file need not bear its name."""
+    files = project_files(folder, "connector")
+    if named := [path for path in files if path.name.startswith(f"{name}.connector.")]:
+        return named[0]
+    for path in files:
+        with suppress(AppError):  # another connector's mistakes are for `check` to report
+            if _read(path).get("name") == name:
+                return path
+    return None
+
+
 def _read(path: Path) -> JsonObject:
+    """Refuses a file that would lose or change a rule by being written again."""
     try:
-        data = Document(path.read_text(encoding="utf-8-sig")).data
-    except (YamlError, UnicodeDecodeError) as error:
-        message = f"{path} cannot be read, so its rules could not be kept. Repair or remove it ({error})"
-        raise AppError("invalid-configuration", message) from None
-    return data if is_object(data) else {}
+        document = Document(path.read_text(encoding="utf-8-sig"))
+        if not document.problems:
+            data = msgspec.convert(document.data or {}, JsonObject)
+            for section in ("types", "actions", "entities"):
+                msgspec.convert(data.get(section), dict[str, JsonObject | None] | None)
+            return data
+        cause = document.problems[0].cause
+    except (YamlError, UnicodeDecodeError, msgspec.ValidationError) as error:
+        cause = str(error)
+    message = f"{path} cannot be read, so its rules could not be kept. Repair or remove it ({cause})"
+    raise AppError("invalid-configuration", message)
 
 
 def _merged(new: JsonObject, old: JsonObject) -> JsonObject:
-    """What the import does not bring stays: it may have been written by hand, or picked by another `--only`."""
-    if old.get("driver", new["driver"]) != new["driver"]:
-        message = (
-            f"The connector '{new['name']}' exists with the {old['driver']} driver. Choose another --name"
-        )
-        raise AppError("invalid-configuration", message)
-    merged = old | new | {key: old[key] for key in ("errors",) if key in old}
+    """What the import does not bring stays: it may be written by hand, or picked by another `--only`."""
+    for key in ("name", "driver"):
+        if old.get(key, new[key]) != new[key]:
+            message = f"The file of '{new['name']}' exists with the {key} '{old[key]}'. Choose another --name"
+            raise AppError("invalid-configuration", message)
+    merged = old | new | _members(old, ["errors"])
     for section in ("types", "actions", "entities"):
         before: JsonObject = old.get(section) or {}
         after: JsonObject = before | new.get(section, {})
         for name in before.keys() & new.get(section, {}).keys() if section != "types" else ():
-            kept: JsonObject = before[name] or {}
-            after[name] = after[name] | {key: kept[key] for key in _POLICIES if key in kept}
-            if "relations" in kept:  # `owner:` may go through one
-                after[name]["relations"] = after[name].get("relations", {}) | kept["relations"]
+            after[name] = _with_policies(after[name], before[name] or {})
         if after:
             merged[section] = after
     return merged
+
+
+def _with_policies(new: JsonObject, old: JsonObject) -> JsonObject:
+    merged = new | _members(old, _POLICIES)
+    if is_object(old.get("relations")):  # `owner:` may go through one
+        merged["relations"] = new.get("relations", {}) | old["relations"]
+    if "fields" in new and is_object(fields := old.get("fields")):
+        merged["fields"] = {
+            name: schema | _members(fields.get(name), _FIELD_POLICIES)
+            for name, schema in new["fields"].items()
+        }
+    return merged
+
+
+def _members(holder: Any, keys: Iterable[str]) -> JsonObject:
+    return {key: holder[key] for key in keys if key in holder} if is_object(holder) else {}
