@@ -1,15 +1,24 @@
-"""A connector's own `errors:` rules. They run on every answer, so they decode only what they name."""
+"""A connector's own `errors:` rules.
 
-from collections.abc import Mapping, Sequence
+They are put to every answer, and CEL is slow, so three things spare it. A rule that the status alone makes
+false is dropped for that status. Of a body, only the members that the other rules name are cut out. And the
+outcome for those few members is remembered, since successful answers tend to agree in them.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import UNSET, Raw
+from msgspec import Raw
 
 from ..errors.catalog import ErrorClass
 from ..project.connector import Rule
-from ..project.expressions import ExpressionError, Template, members_of
-from ..project.values import JsonObject, as_text, decode, exact_number, is_object
+from ..project.expressions import Expression, ExpressionError, Members, Template, members_of
+from ..project.values import JsonObject, as_text, decode, encode, is_object
+
+REMEMBERED_OUTCOMES = 128
+LONGEST_REMEMBERED = 1024
 
 
 class Verdict(NamedTuple):
@@ -20,49 +29,96 @@ class Verdict(NamedTuple):
 
 class Rules:
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules = rules
-        named = members_of(path for rule in rules for path in rule.when.paths)
-        self.needs_headers = any(_names_headers(rule) for rule in rules)
-        self.needs_message = "message" in named
-        self._needs_body = "body" in named
-        self._body_members = list(named.get("body") or ())
-        fields = [(f"member{index}", Any, UNSET) for index in range(len(self._body_members))]
-        rename = {field[0]: member for field, member in zip(fields, self._body_members, strict=True)}
-        struct = msgspec.defstruct("Named", fields, rename=rename)
-        self._decode_members = msgspec.json.Decoder(struct, float_hook=exact_number).decode
+        self._for_status = functools.cache(functools.partial(_Candidates, rules))
+
+    def need_message(self, status: int | None) -> bool:
+        return self._for_status(status).need_message
 
     def match(
         self, status: int | None, headers: Mapping[str, str], body: Any, message: str
     ) -> Verdict | None:
-        """`body` is valid JSON as `Raw`, or a plain value. `headers` have lower-case names."""
-        if not self._rules:
+        """`body` is valid JSON as `Raw`, or a plain value."""
+        candidates = self._for_status(status)
+        if not candidates.rules:
             return None
-        context = {"status": status, "headers": headers, "body": self._named(body), "message": message}
-        for rule in self._rules:
-            if rule.when.holds(context):
-                context["body"] = decode(body) if type(body) is Raw else body
-                text, hint = _rendered(rule.message, context), _rendered(rule.hint, context)
-                hint = hint if hint is None or is_object(hint) else {"text": hint}
-                return Verdict(rule.error_class, None if text is None else as_text(text), hint)
-        return None
-
-    def _named(self, body: Any) -> Any:
-        if type(body) is not Raw or not self._needs_body:
-            return body
-        if not self._body_members:
-            return decode(body)
-        try:
-            values = msgspec.structs.astuple(self._decode_members(body))
-        except msgspec.ValidationError:  # not an object, so it has no members
+        named = candidates.conditions.cut(status, headers, body, message)
+        rule = candidates.remembered(named) if len(named) <= LONGEST_REMEMBERED else candidates.first(named)
+        if rule is None:
             return None
-        return {
-            name: value for name, value in zip(self._body_members, values, strict=True) if value is not UNSET
-        }
+        context = _decoded(candidates.wordings.cut(status, headers, body, message))
+        text, hint = _rendered(rule.message, context), _rendered(rule.hint, context)
+        hint = hint if hint is None or is_object(hint) else {"text": hint}
+        return Verdict(rule.error_class, None if text is None else as_text(text), hint)
 
 
-def _names_headers(rule: Rule) -> bool:
-    shown = [expression for part in (rule.message, rule.hint) if part for expression in part.expressions]
-    return any("headers" in expression.variables for expression in (rule.when, *shown))
+class _Candidates:
+    """The rules that may hold for one status."""
+
+    def __init__(self, rules: Sequence[Rule], status: int | None) -> None:
+        self.rules = [rule for rule in rules if _may_hold(rule.when, status)]
+        templates = [part for rule in self.rules for part in (rule.message, rule.hint) if part]
+        self.conditions = _Context(rule.when for rule in self.rules)
+        self.wordings = _Context(expression for part in templates for expression in part.expressions)
+        self.need_message = "message" in self.conditions.named or "message" in self.wordings.named
+        self.remembered = functools.lru_cache(REMEMBERED_OUTCOMES)(self.first)
+
+    def first(self, named: bytes) -> Rule | None:
+        context = _decoded(named)
+        return next((rule for rule in self.rules if rule.when.holds(context)), None)
+
+
+class _Context:
+    """What some expressions name of an answer."""
+
+    def __init__(self, expressions: Iterable[Expression]) -> None:
+        self.named = members_of(path for expression in expressions for path in expression.paths)
+        self._cut_body = _cutter(self.named.get("body"))
+
+    def cut(self, status: int | None, headers: Mapping[str, str], body: Any, message: str) -> bytes:
+        """As JSON, so that it can be a cache's key, and nothing has to be decoded for a hit."""
+        named = self.named
+        context: JsonObject = {"status": status}
+        if "body" in named:
+            context["body"] = self._cut_body(body if type(body) is Raw else Raw(encode(body)))
+        if "headers" in named:
+            context["headers"] = {
+                name: headers[name] for name in named["headers"] or headers if name in headers
+            }
+        if "message" in named:
+            context["message"] = message
+        return encode(context)
+
+
+def _cutter(members: Members | None) -> Callable[[Raw], Any]:
+    if members is None:
+        return lambda whole: whole
+    names = {f"member{index}": name for index, name in enumerate(members)}
+    struct = msgspec.defstruct("Named", [(field, Raw, Raw()) for field in names], rename=names, gc=False)
+    split = msgspec.json.Decoder(struct).decode
+    cutters = [(field, name, _cutter(members[name])) for field, name in names.items()]
+
+    def cut(value: Raw) -> JsonObject | None:
+        if memoryview(value)[:1] != b"{":  # only an object has members
+            return None
+        found = split(value)
+        return {name: inner(member) for field, name, inner in cutters if (member := getattr(found, field))}
+
+    return cut
+
+
+def _may_hold(condition: Expression, status: int | None) -> bool:
+    """CEL gives a value without the other variables only where they cannot change it."""
+    try:
+        return condition.evaluate({"status": status}) is True
+    except ExpressionError:
+        return True
+
+
+def _decoded(context: bytes) -> JsonObject:
+    try:
+        return decode(context)
+    except (msgspec.DecodeError, ArithmeticError, RecursionError):  # valid, but past what Python can hold
+        return {}
 
 
 def _rendered(template: Template | None, context: JsonObject) -> Any:

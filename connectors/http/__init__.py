@@ -1,0 +1,5 @@
+"""The `http` driver: REST APIs."""
+
+from .driver import HttpDriver
+
+__all__ = ["HttpDriver"]

@@ -1,0 +1,177 @@
+"""What an upstream's answer means: data, or a classified failure."""
+
+import base64
+import codecs
+import functools
+import re
+import time
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from ...errors.classify import ConnectorError, classify
+from ...errors.upstream import NOTHING, Lifted, lift
+from ...project.values import decode
+from ..call import Call
+from ..inputs import MOST_DETAILS
+from ..rules import Rules, Verdict
+from .credentials import Echoes
+from .endpoint import Endpoint
+from .settings import HttpConnection
+from .transport import Answer
+
+LONGEST_ERROR_BODY = 256 * 1024  # of a longer one only the status counts, and the rules
+LONGEST_LOGGED_BODY = 2000
+
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
+_BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+_MOVED = (301, 307, 308)
+
+_validated = msgspec.json.Decoder(Raw).decode
+
+
+class Reader:
+    def __init__(self, connection: HttpConnection, rules: Rules, limit: int) -> None:
+        self._api, self._rules, self._limit = connection.connector, rules, limit
+        self._address = connection.base_url.split("/")[2]
+        self._callers_credentials = connection.forwards_authorization
+
+    def read(self, answer: Answer, endpoint: Endpoint, echoes: Echoes, call: Call) -> Raw | str | None:
+        status, kind = answer.status, endpoint.action.response_type
+        succeeded = 200 <= status < 300
+        if succeeded and answer.body is None:
+            raise too_large(self._limit, status)
+        content = answer.body or b""
+        if succeeded and kind == "binary":
+            content = echoes.from_bytes(content)
+        else:
+            content = _as_utf8(content, answer.headers.text("content-type"))
+        body = _body(content, echoes)
+
+        lifted = _lift(body) if 400 <= status < 500 or self._rules.need_message(status) else None
+        verdict = self._rules.match(status, answer.headers, body, (lifted or NOTHING).message or "")
+        if verdict or not succeeded:
+            if status in _MOVED or (verdict and succeeded):
+                call.in_doubt = False
+            told = (lifted or _lift(body)) if succeeded or 400 <= status < 500 else NOTHING
+            raise self._failure(answer, body, told, verdict, endpoint, echoes)
+
+        if kind == "binary":
+            return base64.b64encode(content).decode() or None
+        if kind == "text":
+            return (body if isinstance(body, str) else echoes.from_bytes(content).decode()) or None
+        if type(body) is Raw:
+            return None if len(body) == 4 and bytes(body) == b"null" else body
+        if not content.strip():
+            return None
+        message = f"Invalid JSON in the answer from {self._api}"
+        raise ConnectorError(message, "parse", status=status, private=_for_log(answer, body))
+
+    def _failure(
+        self,
+        answer: Answer,
+        body: Any,
+        told: Lifted,
+        verdict: Verdict | None,
+        endpoint: Endpoint,
+        echoes: Echoes,
+    ) -> ConnectorError:
+        status = answer.status
+        error_class = verdict.error_class if verdict else classify(status, "")
+        message = told.message and told.message.replace(self._address, self._api)
+        if verdict and verdict.message:
+            message = echoes.from_bytes(verdict.message.encode()).decode()
+        elif not message or error_class == "api-error":
+            message = f"{self._api} error ({told.code or status}): {message or _phrase(status)}"
+        code = None
+        if error_class == "auth" and self._callers_credentials:
+            code = "permission-denied" if status == 403 else "authentication-error"
+        return ConnectorError(
+            message,
+            error_class,
+            code=code,
+            status=status,
+            upstream_code=told.code,
+            details=[endpoint.detail(field) for field in told.fields[:MOST_DETAILS]],
+            hint=verdict and verdict.hint,
+            retry_after=retry_after(answer.headers.text("retry-after")),
+            # What was lifted is logged as the message. The rest of such a body may repeat the caller's input.
+            private=str(answer.request) if told.message else _for_log(answer, body),
+        )
+
+
+def too_large(limit: int, status: int) -> ConnectorError:
+    message = f"The upstream's answer is larger than {limit} bytes (limits.upstream-bytes)"
+    return ConnectorError(message, "quota", status=status)
+
+
+def retry_after(header: str) -> float | None:
+    """In seconds from now."""
+    if not header:
+        return None
+    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", header):
+        return float(header)
+    try:
+        date = parsedate_to_datetime(header)
+    except (ValueError, OverflowError):
+        return None
+    return max(date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time(), 0.0)
+
+
+def _as_utf8(content: bytes, content_type: str) -> bytes:
+    if content.startswith(_BOMS):
+        charset = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-16"
+    elif (charset := _charset(content_type)) == "utf-8":
+        return content
+    return content.decode(charset, "replace").encode(errors="replace")
+
+
+@functools.lru_cache(maxsize=64)
+def _charset(content_type: str) -> str:
+    """UTF-8 unless it names another that exists."""
+    match = _CHARSET.search(content_type)
+    try:
+        b"\xff".decode(name := match[1] if match else "utf-8", "replace")
+    except (LookupError, UnicodeError):
+        return "utf-8"
+    return "utf-8" if (name := codecs.lookup(name).name) == "ascii" else name
+
+
+def _body(content: bytes, echoes: Echoes) -> Raw | str:
+    """JSON where it is valid, and else text. Without secrets."""
+    try:
+        body = _validated(content)
+        if not content.isascii():
+            content.decode()  # msgspec skips over strings without looking at their encoding
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return echoes.from_bytes(content).decode(errors="replace")
+    cleaned = echoes.from_json(content)
+    return body if cleaned is content else _validated(cleaned)
+
+
+def _lift(body: Raw | str) -> Lifted:
+    if len(body) > LONGEST_ERROR_BODY:
+        return NOTHING
+    try:
+        return lift(decode(body) if isinstance(body, Raw) else body)
+    except (msgspec.DecodeError, ArithmeticError, RecursionError):  # valid, but past what Python can hold
+        return NOTHING
+
+
+def _phrase(status: int) -> str:
+    if 300 <= status < 400 and status != 304:
+        return "The upstream redirected the call, and the redirect was not followed"
+    return "The answer reports a failure" if status < 300 else _PHRASES.get(status, "Unknown status")
+
+
+def _for_log(answer: Answer, body: Raw | str) -> str:
+    if 300 <= answer.status < 400:
+        return f"{answer.request} redirects to {answer.headers.text('location').partition('?')[0]}"
+    if isinstance(body, Raw):
+        body = bytes(memoryview(body)[:LONGEST_LOGGED_BODY]).decode(errors="replace")
+    return f"{answer.request}: {body[:LONGEST_LOGGED_BODY]}"

@@ -1,0 +1,85 @@
+"""Request bodies: JSON, forms, multipart and text."""
+
+import base64
+import secrets
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from ...errors.classify import invalid
+from ...errors.entry import Detail
+from ...project.schemas import Types, flatten
+from ...project.values import JsonObject, as_text, encode, is_list, is_object
+from .settings import BODY, HttpAction, Param
+from .styles import Pair, as_pairs, escaped, nested
+
+_CONTENT_TYPES = {
+    "json": "application/json",
+    "form": "application/x-www-form-urlencoded",
+    "multipart": "multipart/form-data",
+    "text": "text/plain; charset=utf-8",
+}
+_IN_QUOTES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A", "\\": "%5C"})
+
+
+class BodyWriter:
+    def __init__(self, action: HttpAction, types: Types) -> None:
+        self._kind, self._types = action.body_type, types
+        self._content_type = action.content_type or _CONTENT_TYPES[action.body_type]
+        self._shape = flatten(action.param_schemas(types).get(BODY), types)
+        self._fields: dict[str, JsonObject] = {
+            name: flatten(schema, types) for name, schema in self._shape.get("properties", {}).items()
+        }
+
+    def write(self, value: Any) -> tuple[bytes, str]:
+        """The body and its content type."""
+        if self._kind == "json":
+            return encode(value), self._content_type
+        if self._kind == "text":
+            is_binary = self._shape.get("format") == "binary"
+            return _from_base64(value, [BODY]) if is_binary else as_text(value).encode(), self._content_type
+        if not is_object(value):
+            raise invalid(Detail([BODY], f"{BODY} must be of type object", "type"))
+        if self._kind == "form":
+            return "&".join(map("=".join, self._form(value))).encode(), self._content_type
+        boundary = secrets.token_hex(16)
+        delimiter = f"--{boundary}".encode()
+        body = b"".join(b"%b\r\n%b\r\n" % (delimiter, part) for part in self._parts(value))
+        return b"%b%b--\r\n" % (body, delimiter), f"{self._content_type}; boundary={boundary}"
+
+    def _form(self, fields: JsonObject) -> Iterator[Pair]:
+        for name, value in fields.items():
+            shape = self._fields.get(name, {})
+            if value is not None and ("style" in shape or "explode" in shape):
+                yield from as_pairs(Param.of(name, shape, "query"), value)
+            else:
+                yield from ((quote(key, safe="[]"), escaped(text)) for key, text in nested(name, value))
+
+    def _parts(self, fields: JsonObject) -> Iterator[bytes]:
+        for name, value in fields.items():
+            shape = self._fields.get(name, {})
+            if is_list(value):
+                shape = flatten(shape.get("items"), self._types)
+            for item in value if is_list(value) else [value]:
+                if item is not None:
+                    yield _part(name, item, shape)
+
+
+def _part(name: str, value: Any, shape: JsonObject) -> bytes:
+    quoted = f'"{name.translate(_IN_QUOTES)}"'
+    head = f"Content-Disposition: form-data; name={quoted}"
+    if shape.get("format") == "binary":
+        media_type = shape.get("contentMediaType", "application/octet-stream")
+        head += f"; filename={quoted}\r\nContent-Type: {media_type}"
+        content = _from_base64(value, [BODY, name])
+    else:
+        head += "\r\nContent-Type: application/json" if isinstance(value, dict | list) else ""
+        content = as_text(value).encode()
+    return b"%b\r\n\r\n%b" % (head.encode(), content)
+
+
+def _from_base64(value: Any, loc: list[str]) -> bytes:
+    try:
+        return base64.b64decode("".join(as_text(value).split()), validate=True)
+    except ValueError:
+        raise invalid(Detail(loc, f"{loc[-1]} must be base64", "format")) from None

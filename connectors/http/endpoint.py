@@ -1,0 +1,145 @@
+"""An action on a connection, compiled: turns params into a request that can reach nothing else."""
+
+import re
+from typing import Any
+from urllib.parse import quote, unquote
+
+from ...errors.classify import invalid
+from ...errors.entry import LONGEST_QUOTED_NAME, Detail
+from ...errors.upstream import FieldError
+from ...project.schemas import Types, flatten
+from ...project.values import JsonObject
+from ..call import Call
+from .bodies import BodyWriter
+from .settings import BODY, PLACEHOLDER, HttpAction, HttpConnection, Param
+from .styles import as_pairs, escaped, in_header, in_path
+from .syntax import is_header_value
+from .transport import Request
+
+_PATH_CHARACTERS = "/%:@!$&'()*+,;="
+# A proxy or a framework may decode a path, even more than once, before it resolves the dots in it.
+_DOT = r"(?:\.|%(?:25)*2e)"
+_SLASH = r"(?:%(?:25)*(?:2f|5c))"
+_LEAVES_SEGMENT = re.compile(rf"^{_SLASH}*$|(?:^|{_SLASH}){_DOT}{{1,2}}(?:$|;|%(?:25)*(?:2f|5c|3b|00))", re.I)
+
+
+class Endpoint:
+    def __init__(self, action: HttpAction, connection: HttpConnection, types: Types) -> None:
+        self.action = action
+        self.reads = action.conduct().reads
+        self.timeout = action.timeout or connection.timeout
+        self._types = types
+        self._params = action.placed_params(types)
+        has_body = BODY in action.param_schemas(types) and BODY not in self._params
+        self._body = BodyWriter(action, types) if has_body else None
+
+        path, _, query = action.path.partition("?")
+        by_placeholder = {param.wire_name: param for param in self._params.values() if param.place == "path"}
+        start, *rest = PLACEHOLDER.split(path)
+        self._start = connection.base_url.strip().rstrip("/") + quote(start, _PATH_CHARACTERS)
+        self._path = [
+            (by_placeholder[name], quote(following, _PATH_CHARACTERS))
+            for name, following in zip(rest[::2], rest[1::2], strict=True)
+        ]
+
+        own_query = [f"{escaped(name)}={escaped(value)}" for name, value in connection.query.items()]
+        self._query = [*filter(None, query.split("&")), *own_query]
+        self._fixed_keys = {pair.partition("=")[0] for pair in self._query}
+        self._declared_keys = {escaped(p.wire_name) for p in self._params.values() if p.place == "query"}
+
+        fixed = {name.lower(): value.strip() for name, value in connection.headers.items()}
+        self._fixed_headers = {*fixed}
+        if connection.basic_auth or connection.oauth2 or connection.forwards_authorization:
+            self._fixed_headers.add("authorization")
+        self._cookie = fixed.get("cookie")
+        wants_json = action.response_type == "json" and "accept" not in fixed
+        self._headers = {"accept": "application/json, */*;q=0.1"} if wants_json else {}
+        if action.body_type == "json" and not action.content_type and "content-type" in fixed:
+            self._headers["content-type"] = fixed["content-type"]
+        self._forwarded = [(name.lower(), name.lower().encode()) for name in connection.forward_headers]
+        self._idempotency_header = action.idempotency_header and action.idempotency_header.lower()
+
+    def request(self, params: JsonObject, call: Call) -> Request:
+        url = self._start
+        for param, following in self._path:
+            url += _segment(param, params.get(param.name)) + following
+        headers = {**self._headers, "x-request-id": call.request_id}
+        if call.traceparent:
+            headers["traceparent"] = call.traceparent
+        if self._idempotency_header and call.idempotency_key:
+            headers[self._idempotency_header] = call.idempotency_key
+        if self._forwarded and call.headers:
+            for name, key in self._forwarded:
+                if (forwarded := call.headers.get(key)) is not None:
+                    headers[name] = _header_value(forwarded.decode("latin-1"), [], f"The header {name}")
+
+        query, body = self._query, None
+        for name, value in params.items():
+            param = self._params.get(name)
+            if value is None or (param and param.place == "path"):
+                continue
+            if name == BODY and self._body:
+                body, content_type = self._body.write(value)
+                headers.setdefault("content-type", content_type)
+            elif param is None or param.place == "query":
+                query = query + self._query_pairs(name, param, value)
+            elif param.place == "cookie":
+                cookies = [headers.get("cookie", self._cookie), *map("=".join, as_pairs(param, value))]
+                headers["cookie"] = "; ".join(filter(None, cookies))
+            elif (header := param.wire_name.lower()) not in self._fixed_headers:
+                headers[header] = _header_value(in_header(param, value), [name], name)
+        return Request(self.action.method, f"{url}?{'&'.join(query)}" if query else url, headers, body)
+
+    def _query_pairs(self, name: str, param: Param | None, value: Any) -> list[str]:
+        """A free-form value picks its own keys, but not one that the connection or another param sets."""
+        own = param and escaped(param.wire_name)
+        if own in self._fixed_keys:
+            return []
+        pairs = as_pairs(param or Param.of(name, {}, "query"), value)
+        for key, _ in pairs:
+            if key != own and (key in self._fixed_keys or key in self._declared_keys):
+                loc = [name[:LONGEST_QUOTED_NAME]]
+                raise invalid(Detail(loc, f"{unquote(key)} cannot be set here", "unknown"))
+        return [f"{key}={text}" for key, text in pairs]
+
+    def detail(self, error: FieldError) -> Detail:
+        """Finds the field that an upstream names among the params, whatever its letter case there."""
+        body = self.action.param_schemas(self._types).get(BODY) if self._body else None
+        first = _folded(error.path[0]) if error.path else None
+        in_body = first in map(_folded, flatten(body, self._types).get("properties", ()))
+        if error.place != BODY and (error.place or not in_body):
+            for param in self._params.values():
+                if _folded(param.wire_name) == first and error.place in (None, param.place):
+                    return Detail([param.name, *error.path[1:]], error.message, error.code)
+        if body is None or error.place not in (None, BODY):
+            return Detail(error.path, error.message, error.code)
+        loc = [BODY]
+        for key in error.path:
+            shape = flatten(body, self._types)
+            fields: JsonObject = shape.get("properties", {})
+            namesakes = (name for name in fields if _folded(name) == _folded(key))
+            loc.append(key if key in fields else next(namesakes, key))
+            body = fields.get(loc[-1], shape.get("items"))
+        return Detail(loc, error.message, error.code)
+
+
+def _segment(param: Param, value: Any) -> str:
+    if type(value) is int and param.style == "simple":
+        return str(value)
+    if value is None:
+        raise invalid(Detail([param.name], f"{param.name} is required", "required"))
+    text = in_path(param, value)
+    if _LEAVES_SEGMENT.search(text):
+        message = f"{param.name} must not be empty, or have '.' or '..' as a path segment"
+        raise invalid(Detail([param.name], message, "path"))
+    return text
+
+
+def _header_value(text: str, loc: list[str], what: str) -> str:
+    if not is_header_value(text):
+        raise invalid(Detail(loc, f"{what} must be printable ASCII, on one line", "header"))
+    return text
+
+
+def _folded(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "")

@@ -1,0 +1,122 @@
+"""One connection's exchanges with its upstream: credentials, redirects, and the reading of answers."""
+
+from collections import deque
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+from msgspec import Raw
+
+from ...errors.classify import ConnectorError
+from ..call import Call
+from ..driver import DriverContext
+from ..rules import Rules
+from .answers import Reader
+from .credentials import Echoes, basic, is_credential, secrets_in, secrets_of
+from .endpoint import Endpoint
+from .settings import HttpConnection
+from .transport import Answer, Request, Transport, same_origin_url
+
+if TYPE_CHECKING:
+    from .oauth import Tokens
+
+MOST_REDIRECTS = 5
+
+
+class Session:
+    def __init__(self, connection: HttpConnection, rules: Rules, context: DriverContext) -> None:
+        self._connection, self._redactor = connection, context.redactor
+        secrets = list(secrets_of(connection))
+        for secret in secrets:
+            context.redactor.add(secret)
+        self._lasting_echoes = self._echoes = Echoes(secrets)
+        self._latest_secrets = deque[str](maxlen=4)
+        self._forwarded_secrets = [name.lower() for name in connection.forward_headers if is_credential(name)]
+
+        headers = {name.lower(): value.strip() for name, value in connection.headers.items()}
+        if login := connection.basic_auth:
+            headers["authorization"] = basic(login.username, login.password)
+        tls, limit = connection.tls, context.limits.upstream_bytes
+        trusted = context.folder / tls.ca_file if tls.ca_file else None
+        identity = [context.folder / name for name in (tls.cert_file, tls.key_file) if name]
+        self._transport = Transport(headers, limit, trusted, identity)
+        self._reader = Reader(connection, rules, limit)
+        self._tokens: Tokens | None = None
+        if connection.oauth2:
+            from . import oauth  # httpx is slow to import
+
+            self._tokens = oauth.Tokens(connection.oauth2, connection.timeout, trusted, identity, self._keep)
+
+    def _keep(self, secret: str) -> None:
+        self._redactor.add(secret, short_lived=True)
+        self._latest_secrets.append(secret)
+        self._echoes = self._lasting_echoes.including(self._latest_secrets)
+
+    async def send(self, request: Request, endpoint: Endpoint, call: Call) -> Answer:
+        timeout, reads = call.timeout or endpoint.timeout, endpoint.reads
+        if self._tokens:
+            await self._authorize(self._tokens, request, call)
+        answer = await self._transport.send(request, call, timeout, reads=reads)
+        if answer.status == 401 and self._tokens:  # a refusal, so even a write has not been applied
+            await self._authorize(self._tokens, request, call, request.headers["authorization"])
+            answer = await self._transport.send(request, call, timeout, reads=reads)
+        if not 300 < answer.status < 400:
+            return answer
+        if reads:
+            return await self._follow(answer, call, timeout)
+        return await self._see_other(answer, call, timeout) if answer.status == 303 else answer
+
+    def read(self, answer: Answer, endpoint: Endpoint, call: Call) -> Raw | str | None:
+        echoes = self._echoes
+        if self._forwarded_secrets:
+            sent = answer.request.headers
+            echoes = echoes.including(
+                secret for name in self._forwarded_secrets for secret in secrets_in(name, sent.get(name, ""))
+            )
+        return self._reader.read(answer, endpoint, echoes, call)
+
+    def link(self, answer: Answer, reference: str) -> str | None:
+        """The URL that an answer points to, with the connection's query. None for another origin."""
+        url = same_origin_url(answer.request.url, reference) if reference else None
+        if url is None:
+            return None
+        present = parse_qs(urlsplit(url).query)
+        missing = {name: value for name, value in self._connection.query.items() if name not in present}
+        return f"{url}{'&' if '?' in url else '?'}{urlencode(missing)}" if missing else url
+
+    async def _authorize(
+        self, tokens: "Tokens", request: Request, call: Call, refused: str | None = None
+    ) -> None:
+        call.in_doubt = False
+        request.headers["authorization"] = await tokens.authorization(refused)
+        call.in_doubt = True
+
+    async def _follow(self, answer: Answer, call: Call, timeout: float) -> Answer:
+        for _ in range(MOST_REDIRECTS):
+            sent = answer.request
+            repeats = answer.status in (307, 308) or (
+                answer.status in (301, 302, 303) and sent.method in ("GET", "HEAD")
+            )
+            url = self.link(answer, answer.headers.text("location"))
+            if url is None or not (repeats or answer.status == 303):
+                break
+            request = (
+                Request(sent.method, url, sent.headers, sent.body)
+                if repeats
+                else Request("GET", url, sent.headers)
+            )
+            answer = await self._transport.send(request, call, timeout, reads=True)
+        return answer
+
+    async def _see_other(self, answer: Answer, call: Call, timeout: float) -> Answer:
+        """Fetches the result of a write. A failure to do so must not pass for the write's own."""
+        try:
+            result = await self._follow(answer, call, timeout)
+        except ConnectorError:
+            call.in_doubt = True
+            return answer
+        return result if 200 <= result.status < 300 else answer
+
+    async def close(self) -> None:
+        await self._transport.close()
+        if self._tokens:
+            await self._tokens.close()
