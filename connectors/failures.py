@@ -57,8 +57,8 @@ def is_outage(error: ConnectorError) -> bool:
 def may_be_applied(error: ConnectorError) -> bool:
     """Of a write that was sent: whether this failure leaves its outcome open."""
     if error.status is not None:
-        # A 2xx fails either by a rule, which is a refusal, or because its answer was of no use.
-        return error.status >= 500 or (error.status < 400 and error.error_class == "parse")
+        # Where a rule fails a 2xx, which is a refusal too, the driver clears `Call.in_doubt`.
+        return not 400 <= error.status < 500
     if error.error_class == "api-error":
         return error.code is not None
     return error.error_class not in _REFUSALS and not error.message.startswith("Connection refused")
