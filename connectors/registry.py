@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from importlib.metadata import entry_points
 
-from .driver import AnyDriver
+from .driver import AnyDriver, Driver
 
 
 class InstalledDrivers(Mapping[str, type[AnyDriver]]):
@@ -13,7 +13,10 @@ class InstalledDrivers(Mapping[str, type[AnyDriver]]):
         self._entry_points = {point.name: point for point in entry_points(group="clearfault.drivers")}
 
     def __getitem__(self, name: str) -> type[AnyDriver]:
-        return self._entry_points[name].load()
+        point = self._entry_points[name]
+        if Driver not in getattr(driver := point.load(), "__mro__", ()):
+            raise TypeError(f"{point.value} is not a subclass of clearfault.connectors.Driver")
+        return driver
 
     def __contains__(self, name: object) -> bool:
         return name in self._entry_points

@@ -128,6 +128,8 @@ def _entity_problems(
     if entity.allow and not entity.owner:
         cause = f"Each end user that 'allow' lets in reaches every record of '{entity.name}'."
         fix = "If records belong to users, add 'owner', such as {email: claims.email}."
+        if not driver.relational:
+            fix = "If records belong to users, have 'allow' compare 'id' and 'data' with the claims."
         yield Problem(("allow",), cause, fix, "V1204", "warning")
     if driver.relational:
         yield from _relation_problems(entity, connector)

@@ -1,6 +1,7 @@
 """What a connector file holds. A driver extends these settings with its own."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 
 import msgspec
@@ -151,6 +152,10 @@ class Connection(Named, kw_only=True):
 
     def problems(self) -> Iterator[Problem]:
         """What is wrong with these settings, found without the network. Paths start at the connection."""
+        return iter(())
+
+    def folder_problems(self, project: Path) -> Iterator[Problem]:
+        """As `problems`, for settings that name files. `project` is the project's folder."""
         return iter(())
 
 

@@ -18,6 +18,7 @@ DIAGNOSTICS: dict[str, str] = {
     "V1104": "An environment variable is not set. This stops `serve`, and is only a warning in `check`.",
     "V1105": "A name is malformed, or two things have the same name.",
     "V1106": "A name refers to nothing: a connector, connection, driver, type, action, entity or field.",
+    "V1107": "A plug-in driver cannot be imported, or failed while it checked its settings.",
     "V1201": "A JSON Schema is invalid.",
     "V1202": "An expression does not parse, or names a variable or function that it cannot see.",
     "V1203": "Settings contradict each other, or the driver cannot use them.",

@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import traceback
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from .checks import connector_problems, name_problems, project_problems
 from .connector import Connection, Connector, DriverSettings
-from .diagnostics import Diagnostic, Problem, unknown_name
+from .diagnostics import Diagnostic, KeyPath, Problem, unknown_name
 from .model import Project, ProjectFile
 from .source import Source
 from .values import is_object
@@ -39,7 +41,7 @@ def load_project(folder: Path, drivers: Drivers, diagnostics: list[Diagnostic], 
             connectors[connector.name] = connector
         source.broken |= file.broken
 
-    connections = dict(_read_connections(source, settings, connectors, drivers))
+    connections = dict(_read_connections(folder, source, settings, connectors, drivers))
     source.broken |= settings.connections.keys() - connections.keys()
     source.report(project_problems(settings, connections))
     environments = settings.environments
@@ -86,16 +88,34 @@ def _read_connector(source: Source, drivers: Drivers) -> Connector[Any, Any] | N
     if name not in drivers:
         source.report([unknown_name(("driver",), "driver", name, drivers)])
         return None
-    driver = drivers[name]
-    generic: Any = Connector
-    connector: Any = source.read(generic[driver.action_type, driver.entity_type], source.data)
-    if connector is not None:
-        source.report(connector_problems(connector, driver))
-    return connector
+    with _driver_faults(source, ("driver",), name, holds_secrets=False):
+        driver = drivers[name]
+        generic: Any = Connector
+        connector: Any = source.read(generic[driver.action_type, driver.entity_type], source.data)
+        if connector is not None:
+            source.report(connector_problems(connector, driver))
+        return connector
+    return None
+
+
+@contextmanager
+def _driver_faults(source: Source, path: KeyPath, driver: str, *, holds_secrets: bool) -> Generator[None]:
+    """A plug-in may raise anything. That is one more diagnostic, and hides none of the others."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        what = type(error).__name__ if holds_secrets else f"{type(error).__name__}: {error}"
+        cause = f"The {driver} driver failed: {what} ({Path(place.filename).name}:{place.lineno})."
+        source.report([Problem(path, cause, "Repair or reinstall the driver's package.", "V1107")])
 
 
 def _read_connections(
-    source: Source, settings: ProjectFile, connectors: dict[str, Connector[Any, Any]], drivers: Drivers
+    folder: Path,
+    source: Source,
+    settings: ProjectFile,
+    connectors: dict[str, Connector[Any, Any]],
+    drivers: Drivers,
 ) -> Iterator[tuple[str, Connection]]:
     source.report(name_problems(("connections",), settings.connections))
     for name, data in settings.connections.items():
@@ -106,6 +126,10 @@ def _read_connections(
             source.report([Problem(path, cause, "Add 'connector: <name>'.", "V1102")])
         elif connector not in connectors:
             source.report([unknown_name((*path, "connector"), "connector", connector, connectors)])
-        elif connection := source.read(drivers[connectors[connector].driver].connection_type, data, path):
-            source.report(problem.under(*path) for problem in connection.problems())
-            yield name, connection
+        else:
+            driver = connectors[connector].driver
+            with _driver_faults(source, path, driver, holds_secrets=True):
+                if connection := source.read(drivers[driver].connection_type, data, path):
+                    problems = (*connection.problems(), *connection.folder_problems(folder))
+                    source.report(problem.under(*path) for problem in problems)
+                    yield name, connection
