@@ -49,7 +49,7 @@ class _Session:
         try:
             return await asyncio.wrap_future(self._thread.submit(self._run, sql, arguments))
         except (sqlite3.Error, OSError) as error:
-            raise storage_error(error, transient=_is_busy(error)) from error
+            raise storage_error(error, transient=is_busy(error)) from error
 
     def roll_back(self) -> None:
         """Not awaited, so that it cannot be cancelled. The one thread runs it before anything else."""
@@ -64,12 +64,7 @@ class _Session:
         return self._connection.execute(sql.replace("$", "?"), arguments).fetchall()
 
     def _connect(self) -> sqlite3.Connection:
-        if not self._folder.is_dir():
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self._folder / ".gitignore").write_text("*\n")
-        path = self._folder / STATE_FILE
-        if not path.exists():  # closing a second descriptor would drop this process's locks on the file
-            path.touch(mode=0o600)
+        path = private_file(self._folder / STATE_FILE)
         connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
         give_up = time.monotonic() + BUSY_SECONDS
         while True:
@@ -78,11 +73,21 @@ class _Session:
                 return connection
             except sqlite3.Error as error:
                 # Workers that start together race for this lock, which SQLite's busy timeout skips.
-                if not _is_busy(error) or time.monotonic() > give_up:
+                if not is_busy(error) or time.monotonic() > give_up:
                     connection.close()
                     raise
                 time.sleep(0.02)
 
 
-def _is_busy(error: Exception) -> bool:
+def private_file(path: Path) -> Path:
+    """Makes the file and its folder where they are missing, out of the reach of other users and of git."""
+    if not path.parent.is_dir():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (path.parent / ".gitignore").write_text("*\n")
+    if not path.exists():  # closing a second descriptor would drop this process's locks on the file
+        path.touch(mode=0o600)
+    return path
+
+
+def is_busy(error: Exception) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
