@@ -1,0 +1,193 @@
+"""Checks one flow: the form of its steps, and that each expression names only what is there by then."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ..project.checks import name_problems
+from ..project.diagnostics import KeyPath, Problem, unknown_name
+from ..project.expressions import Expression, Template
+from ..project.model import Project
+from ..project.schemas import flatten, schema_problems
+from ..project.values import is_list, is_object
+from .model import OPERATIONS, Flow, Kind, Step, Undo, exported, walk
+from .targets import params_problems, takes_other_params, target_problems
+
+ALLOW_VARIABLES = ("claims", "input")
+
+_VARIABLES = frozenset({"input", "steps", "claims"})
+_ID = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_GENERATED_ID = re.compile(r"[a-z-]+#[0-9]+")
+_CEL_KEYWORDS = ("in", "true", "false", "null")
+_KINDS = f"{', '.join(OPERATIONS)}, approve, fail, flow, parallel, for-each, while or steps"
+
+
+class _Sight(NamedTuple):
+    """What an expression at some place can name."""
+
+    steps: frozenset[str] = frozenset()
+    variables: frozenset[str] = _VARIABLES
+
+    def after(self, steps: list[Step]) -> "_Sight":
+        return self._replace(steps=self.steps.union(exported(steps)))
+
+    def seeing(self, *variables: str) -> "_Sight":
+        return self._replace(variables=self.variables.union(variables))
+
+
+class FlowChecks:
+    def __init__(self, flow: Flow, flows: Mapping[str, Flow], project: Project) -> None:
+        self._flow, self._flows, self._project = flow, flows, project
+        self._environments = [name for name in flow.environments if name in project.environments]
+        self._ids = {step.id for step in walk(flow.steps)}
+        self._seen: set[str] = set()
+        self._inputs = _input_names(flow)
+
+    def problems(self) -> Iterator[Problem]:
+        flow, known = self._flow, self._project.environments
+        yield from (problem._replace(path=("name",)) for problem in name_problems((), [flow.name]))
+        if not flow.environments:
+            fix = "Add one to clearfault.yaml, under 'environments'."
+            yield Problem((), "The project has no environment for this flow to run in.", fix)
+        for index, name in enumerate(flow.environments):
+            if name not in known:
+                yield unknown_name(("environments", index), "environment", name, known)
+        yield from schema_problems(("input",), flow.input or {}, {})
+        if (flow.input or {}).get("type", "object") != "object":
+            yield Problem(("input",), "The input is not an object.", "Use 'type: object' with 'properties'.")
+        yield from self._expression(("allow",), flow.allow, _Sight(variables=frozenset(ALLOW_VARIABLES)))
+        yield from self._sequence(("steps",), flow.steps, _Sight())
+        yield from self._template(("output",), flow.output, _Sight().after(flow.steps))
+
+    def _sequence(self, path: KeyPath, steps: list[Step] | None, sight: _Sight) -> Iterator[Problem]:
+        if not steps:
+            yield Problem(path, f"'{path[-1]}' has no steps.", "Add at least one.", "V1102")
+        for index, step in enumerate(steps or ()):
+            yield from (problem.under(*path, index) for problem in self._step(step, sight))
+            if path[-1] != "parallel":
+                sight = sight.after([step])
+
+    def _step(self, step: Step, sight: _Sight) -> Iterator[Problem]:
+        if step.id in self._seen:
+            yield Problem(("id",), f"Another step has the id '{step.id}'.", "Rename one of them.", "V1302")
+        elif not (_is_identifier(step.id) or _GENERATED_ID.fullmatch(step.id)):
+            fix = "Use letters, digits and '_'. In an expression, '-' is a subtraction."
+            yield Problem(("id",), f"The id '{step.id}' is not an identifier.", fix, "V1302")
+        self._seen.add(step.id)
+        yield from self._expression(("if",), step.condition, sight)
+        if len(step.kinds) != 1:
+            yield _kind_problem("step", step.kinds, _KINDS)
+            return
+        [kind] = step.kinds
+        yield from _misplaced_keys(step, kind)
+        yield from self._template(("with",), step.arguments, sight)
+        yield from self._template(("fail",), step.fail, sight)
+        yield from self._template(("approve", "title"), step.approve and step.approve.title, sight)
+        if step.targets:
+            yield from target_problems(step, self._environments, self._project)
+            if step.compensate:
+                yield from (
+                    problem.under("compensate") for problem in self._undo(step, step.compensate, sight)
+                )
+        elif step.flow is not None:
+            yield from self._sub_flow(step, step.flow)
+        elif kind == "parallel":
+            yield from self._sequence(("parallel",), step.parallel, sight)
+        elif kind == "for-each":
+            item = step.item or "item"
+            if not _is_identifier(item) or item in (*_VARIABLES, "index"):
+                yield Problem(("as",), f"'{item}' cannot name the item.", "Use another identifier.", "V1302")
+            yield from self._expression(("for-each",), step.for_each, sight)
+            yield from self._sequence(("steps",), step.steps, sight.seeing(item, "index"))
+        elif kind == "while":
+            sight = sight.seeing("index").after(step.children)  # the round before, or null in the first
+            yield from self._expression(("while",), step.repeat, sight)
+            yield from self._sequence(("steps",), step.steps, sight)
+        elif kind == "steps":
+            yield from self._sequence(("steps",), step.steps, sight)
+
+    def _undo(self, step: Step, undo: Undo, sight: _Sight) -> Iterator[Problem]:
+        if len(undo.targets) != 1:
+            yield _kind_problem("undo", list(undo.targets), ", ".join(OPERATIONS))
+            return
+        for problem in target_problems(undo, self._environments, self._project):
+            if undo.on != step.on or problem.code not in ("V1102", "V1305", "V1315"):  # else said of the step
+                yield problem
+        yield from self._template(("with",), undo.arguments, sight.after([step]))
+        named = [path[:2] for part in (undo.arguments or Template(None)).expressions for path in part.paths]
+        if undo.if_unknown and ("steps", step.id) in named:
+            cause = f"The undo needs the output of '{step.id}', which has none when its outcome is unknown."
+            fix = "Name the record by something that the step sent, or remove 'if-unknown'."
+            yield Problem(("if-unknown",), cause, fix, "V1303")
+
+    def _sub_flow(self, step: Step, name: str) -> Iterator[Problem]:
+        if (called := self._flows.get(name)) is None:
+            yield unknown_name(("flow",), "flow", name, self._flows)
+            return
+        for environment in self._environments:
+            if environment not in called.environments:
+                cause = f"The flow '{name}' does not run in the environment '{environment}'."
+                yield Problem(("flow",), cause, f"Add '{environment}' to its environments.")
+        if called.input and _is_valid(called.input):
+            yield from params_problems(step.arguments.source if step.arguments else {}, called.input, {})
+
+    def _template(self, path: KeyPath, template: Template | None, sight: _Sight) -> Iterator[Problem]:
+        for place, text in _texts(path, template.source if template else None):
+            for expression in Template(text).expressions:
+                yield from self._expression(place, expression, sight)
+
+    def _expression(self, path: KeyPath, expression: Expression | None, sight: _Sight) -> Iterator[Problem]:
+        if expression is None:
+            return
+        yield from expression.problems(path, sight.variables)
+        for variable, name in (named[:2] for named in expression.paths if len(named) > 1):
+            if variable == "input" and self._inputs is not None and name not in self._inputs:
+                yield unknown_name(path, "input", name, self._inputs, "V1202")._replace(missing=None)
+            elif variable == "steps" and name not in self._ids:
+                yield unknown_name(path, "step", name, self._ids, "V1303")._replace(missing=None)
+            elif variable == "steps" and name not in sight.steps:
+                fix = "Refer to an earlier step, and not to one in another branch or inside a 'for-each'."
+                yield Problem(path, f"The step '{name}' has no output here.", fix, "V1303")
+
+
+def _is_identifier(name: str) -> bool:
+    return _ID.fullmatch(name) is not None and name not in _CEL_KEYWORDS
+
+
+def _is_valid(schema: dict[str, Any]) -> bool:
+    return not any(schema_problems((), schema, {}))
+
+
+def _input_names(flow: Flow) -> list[str] | None:
+    """None where the input may hold anything."""
+    if not flow.input or not _is_valid(flow.input) or takes_other_params(shape := flatten(flow.input, {})):
+        return None
+    return [*shape.get("properties", ()), *shape.get("required", ())]
+
+
+def _kind_problem(what: str, kinds: list[Kind], choices: str) -> Problem:
+    cause = f"The {what} has both '{kinds[0]}' and '{kinds[1]}'." if kinds else f"The {what} does nothing."
+    return Problem((), cause, f"Give it exactly one of: {choices}.", "V1301")
+
+
+def _misplaced_keys(step: Step, kind: Kind) -> Iterator[Problem]:
+    for key, value, kinds in (
+        ("on", step.on, OPERATIONS),
+        ("with", step.arguments, (*OPERATIONS, "flow")),
+        ("retry", step.retry, OPERATIONS),
+        ("timeout", step.timeout, OPERATIONS),
+        ("compensate", step.compensate, OPERATIONS),
+        ("as", step.item, ("for-each",)),
+    ):
+        if value is not None and kind not in kinds:
+            fix = f"Move it to a step with {', '.join(kinds)}."
+            yield Problem((key,), f"'{key}' has no effect on a step with '{kind}'.", fix)
+
+
+def _texts(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, str]]:
+    """Each string within a value, so that a mistake is reported at its own line."""
+    if isinstance(value, str):
+        yield path, value
+    elif is_object(value) or is_list(value):
+        for key, item in value.items() if is_object(value) else enumerate(value):
+            yield from _texts((*path, key), item)

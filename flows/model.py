@@ -1,0 +1,150 @@
+"""What a flow file holds, and the program that a run keeps of it."""
+
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import msgspec
+
+from ..connectors.inputs import Params
+from ..project.connector import VERBS, Action, Cel, Conduct, Connector, Retry, Templated, Verb
+from ..project.expressions import Expression, Template
+from ..project.model import Project
+from ..project.source import Settings
+from ..project.units import Duration
+from ..project.values import JsonObject, decode, encode
+
+Operation = Literal["invoke"] | Verb
+Kind = Operation | Literal["approve", "fail", "flow", "parallel", "for-each", "while", "steps"]
+
+OPERATIONS: tuple[Operation, ...] = ("invoke", *VERBS)
+
+
+class Request(Settings, kw_only=True, omit_defaults=True):
+    """A call to a back end: what a step and its undo have in common."""
+
+    on: str | None = None
+    invoke: str | None = None
+    get: str | None = None
+    listing: str | None = msgspec.field(default=None, name="list")
+    create: str | None = None
+    update: str | None = None
+    delete: str | None = None
+    arguments: Templated | None = msgspec.field(default=None, name="with")
+    retry: Retry | None = None
+    timeout: Duration | None = None
+
+    @property
+    def targets(self) -> dict[Operation, str]:
+        """The action or entity, under its operation. A checked request has exactly one."""
+        names = (self.invoke, self.get, self.listing, self.create, self.update, self.delete)
+        return {key: name for key, name in zip(OPERATIONS, names, strict=True) if name is not None}
+
+    def conduct(self, connector: Connector[Any, Any]) -> Conduct | None:
+        """None where the connector does not offer the target."""
+        [(operation, name)] = self.targets.items()
+        if operation == "invoke":
+            return connector.actions[name].conduct() if name in connector.actions else None
+        entity = connector.entities.get(name)
+        return entity.conduct(connector, operation) if entity and operation in entity.operations else None
+
+
+class Undo(Request, kw_only=True):
+    if_unknown: bool = False
+
+
+class Approval(Settings, kw_only=True):
+    title: Templated
+    expires: Duration | None = None
+
+
+class Step(Request, kw_only=True):
+    id: str = ""
+    description: str | None = None
+    condition: Cel | None = msgspec.field(default=None, name="if")
+    compensate: Undo | None = None
+    approve: Approval | None = None
+    fail: Templated | None = None
+    flow: str | None = None
+    parallel: "list[Step] | None" = None
+    for_each: Cel | None = None
+    item: str | None = msgspec.field(default=None, name="as")
+    repeat: Cel | None = msgspec.field(default=None, name="while")
+    steps: "list[Step] | None" = None
+
+    @property
+    def kinds(self) -> list[Kind]:
+        """A checked step has exactly one."""
+        others: dict[Kind, object] = {
+            "approve": self.approve,
+            "fail": self.fail,
+            "flow": self.flow,
+            "parallel": self.parallel,
+            "for-each": self.for_each,
+            "while": self.repeat,
+            "steps": None if self.for_each or self.repeat else self.steps,
+        }
+        return [*self.targets, *(kind for kind, value in others.items() if value is not None)]
+
+    @property
+    def children(self) -> "list[Step]":
+        return self.parallel or self.steps or []
+
+
+def walk(steps: list[Step]) -> Iterator[Step]:
+    for step in steps:
+        yield step
+        yield from walk(step.children)
+
+
+def exported(steps: list[Step]) -> Iterator[str]:
+    """The ids that the steps after these can refer to. Those inside a `for-each` stay inside."""
+    for step in steps:
+        yield step.id
+        yield from () if step.for_each else exported(step.children)
+
+
+class Flow(Settings, kw_only=True, omit_defaults=True, dict=True):
+    name: str
+    description: str | None = None
+    environments: list[str] = []  # loading fills in all of the project's where the file names none
+    input: JsonObject | None = None
+    allow: Cel | None = None
+    public: bool = False
+    steps: list[Step]
+    output: Templated | None = None
+
+    @cached_property
+    def params(self) -> Params:
+        """Checks an input and fills in its defaults, by the rules of an action's params."""
+        return Params(Action(params=self.input or {"additionalProperties": True}), {})
+
+
+class Program(msgspec.Struct):
+    """All that a run takes from the project's files. It is stored, so that no later edit reaches the run."""
+
+    flows: dict[str, Flow]  # the run's flow, and those that it calls
+    aliases: dict[str, tuple[str, str]]  # alias: (connection, connector)
+
+    @classmethod
+    def of(cls, name: str, environment: str, flows: Mapping[str, Flow], project: Project) -> Self:
+        reached: dict[str, Flow] = {}
+        pending = [name]
+        while pending:
+            if (flow := flows[pending.pop()]).name not in reached:
+                reached[flow.name] = flow
+                pending += [step.flow for step in walk(flow.steps) if step.flow]
+        bound = project.environments[environment].items()
+        return cls(reached, {alias: (to, project.connections[to].connector) for alias, to in bound})
+
+    def as_json(self) -> str:
+        return encode(msgspec.to_builtins(self, enc_hook=_source, builtin_types=[Decimal])).decode()
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return msgspec.convert(decode(text), cls, dec_hook=lambda kind, source: kind(source))
+
+
+def _source(compiled: Expression | Template) -> Any:
+    return compiled.source

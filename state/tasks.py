@@ -1,0 +1,80 @@
+"""Approvals. A run that waits for one is only these rows."""
+
+from typing import Literal, NamedTuple
+
+from .database import Database, Queries
+from .runs import Leg, now, wake
+
+TaskStatus = Literal["PENDING", "APPROVED", "REJECTED", "EXPIRED", "CANCELLED"]
+
+
+class TaskRow(NamedTuple):
+    id: str
+    run: str
+    step: str
+    title: str  # JSON, as is the decision
+    created_at: int
+    expires_at: int | None
+    status: TaskStatus
+    decision: str | None
+    flow: str
+    env: str
+    starter: str
+
+
+_SELECT = (
+    "select t.id, run, step, title, t.created_at, expires_at, t.status, decision, flow, env, starter "
+    "from run_tasks t join runs on runs.id = run"
+)
+_OPEN = "t.status = 'PENDING' and (expires_at is null or expires_at > $1)"
+
+
+async def ask(
+    state: Queries, leg: Leg, id: str, step: str, title: str, expires_at: int | None
+) -> tuple[TaskStatus, str | None] | None:
+    """Opens the task, or gives what has become of it. None where the leg has lost the run."""
+    rows = await state.fetch(
+        "insert into run_tasks (id, run, step, title, created_at, expires_at) "
+        "select $4, id, $5, $6, $7, $8 from runs where id = $1 and created_at = $2 and leg = $3 "
+        "on conflict (id) do update set status = case "
+        "when run_tasks.status = 'PENDING' and run_tasks.expires_at <= excluded.created_at then 'EXPIRED' "
+        "else run_tasks.status end returning status, decision",
+        *leg,
+        id,
+        step,
+        title,
+        now(),
+        expires_at,
+    )
+    return (rows[0][0], rows[0][1]) if rows else None
+
+
+async def read_task(state: Queries, id: str) -> TaskRow | None:
+    return next((TaskRow(*row) for row in await state.fetch(f"{_SELECT} where t.id = $1", id)), None)
+
+
+async def open_tasks(state: Queries) -> list[TaskRow]:
+    """Oldest first."""
+    live = "cancelled = 0 and finished_at is null"
+    rows = await state.fetch(f"{_SELECT} where {_OPEN} and {live} order by t.created_at", now())
+    return [TaskRow(*row) for row in rows]
+
+
+async def decide(
+    state: Database, task: TaskRow, status: TaskStatus, decision: str
+) -> tuple[bool, Leg | None]:
+    """Whether the task was still open, and the leg that is now due."""
+    async with state.transaction(lock=f"run {task.run}") as transaction:
+        decided = await transaction.fetch(
+            f"update run_tasks as t set status = $2, decision = $3 where id = $4 and {_OPEN} "
+            "and exists (select 1 from runs where runs.id = t.run and cancelled = 0) returning id",
+            now(),
+            status,
+            decision,
+            task.id,
+        )
+        return (True, await wake(transaction, task.run)) if decided else (False, None)
+
+
+async def withdraw(state: Queries, run: str) -> None:
+    await state.fetch("update run_tasks set status = 'CANCELLED' where run = $1 and status = 'PENDING'", run)
