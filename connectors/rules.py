@@ -98,7 +98,7 @@ def _cutter(members: Members | None) -> Callable[[Raw], Any]:
     cutters = [(field, name, _cutter(members[name])) for field, name in names.items()]
 
     def cut(value: Raw) -> JsonObject | None:
-        if memoryview(value)[:1] != b"{":  # only an object has members
+        if memoryview(value)[0] != ord("{"):  # only an object has members
             return None
         found = split(value)
         return {name: inner(member) for field, name, inner in cutters if (member := getattr(found, field))}

@@ -13,7 +13,7 @@ DEEPEST_FIELD = 16
 _MESSAGE_KEYS = ("message", "detail", "error_description", "errorMessage", "error_message", "msg", "title")
 _CODE_KEYS = ("code", "error_code", "errorCode", "status", "type")
 _LIST_KEYS = ("errors", "detail", "details", "invalid-params", "invalid_params", "fieldViolations")
-_FIELD_KEYS = ("field", "param", "name", "propertyPath", "path")
+_FIELD_KEYS = ("field", "param", "propertyPath", "path")
 _WHOLE_RECORD = ("non_field_errors", "__all__", "base", "$", "")
 _PLACES = ("body", "query", "path", "header", "cookie")
 
@@ -48,23 +48,20 @@ def lift(body: Any) -> Lifted:
     if isinstance(body, str):
         is_sentence = "\n" not in body.strip() and not body.lstrip().startswith(("{", "[", "<"))
         return Lifted(_text(body)) if is_sentence and "\ufffd" not in body else NOTHING
-    if _is_list(body):
-        body = {"errors": body}
-    if not _is_object(body):
-        return NOTHING
-    error = body.get("error")
-    report = body | error if _is_object(error) else body  # Google and Stripe wrap theirs
+    top = body if _is_object(body) else {"errors": body}
+    error = top.get("error")
+    report = top | error if _is_object(error) else top  # Google and Stripe wrap theirs
     message, code = _message(report), _code(report)
-    if isinstance(error, str):  # alone it is the message, and beside one it is OAuth's code
-        message, code = message or _text(error), code or _as_code(error)
-
     fields = list(islice(_fields(report, message, code), MOST_FIELDS))
-    if not fields and not message and not code:  # Django REST framework's is a bare map of fields
-        fields = list(islice(_mapped(body, [], bare=True), MOST_FIELDS))
-    listed = report.get("errors")
-    if not message and _is_list(listed) and listed:  # JSON:API and GraphQL have only the list
-        first = listed[0]
-        message, code = (_message(first), code or _code(first)) if _is_object(first) else (_text(first), code)
+    if isinstance(error, str):
+        if _is_list(several := top.get("message")):  # NestJS
+            message = "; ".join(filter(None, map(_text, several)))
+        message, code = message or _text(error), code or (_as_code(error) if "_" in error else None)
+    if _is_list(listed := report.get("errors")) and listed:  # JSON:API and GraphQL have only this list
+        first = listed[0] if _is_object(listed[0]) else {"message": listed[0]}
+        message, code = message or _message(first), code or _code(first)
+    if not (fields or message or code) and all(isinstance(value, dict | list) for value in top.values()):
+        fields = list(islice(_mapped(body, []), MOST_FIELDS))  # Django REST framework's bare map of fields
     return Lifted(message or "; ".join(map(_worded, fields)) or None, code, fields)
 
 
@@ -72,7 +69,7 @@ def _fields(report: dict[str, Any], message: str | None, code: str | None) -> It
     if message and isinstance(param := report.get("param"), str):
         yield FieldError(None, _path(param), message, code)
     if _is_object(errors := report.get("errors")):
-        yield from _mapped(errors, [], bare=False)
+        yield from _mapped(errors, [])
     yield from _listed(report)
 
 
@@ -82,13 +79,13 @@ def _listed(report: dict[str, Any]) -> Iterator[FieldError]:
             for item in filter(_is_object, items):
                 if "fieldViolations" in item:
                     yield from _listed(item)
-                elif where := _where(item):
+                elif where := _where(item, ("name",) if key.startswith("invalid") else _FIELD_KEYS):
                     code = _code(item)
                     text = _message(item) or _text(item.get("description")) or _text(item.get("reason"))
                     yield FieldError(*where, text or (code or "invalid").replace("_", " "), code)
 
 
-def _where(item: dict[str, Any]) -> tuple[str | None, list[str]] | None:
+def _where(item: dict[str, Any], field_keys: Sequence[str]) -> tuple[str | None, list[str]] | None:
     if _is_list(loc := item.get("loc")):
         path = [str(key) for key in loc[:DEEPEST_FIELD]]
         return (path[0], path[1:]) if path and path[0] in _PLACES else (None, path)
@@ -99,23 +96,23 @@ def _where(item: dict[str, Any]) -> tuple[str | None, list[str]] | None:
     for key, place in (("parameter", "query"), ("header", "header")):
         if isinstance(name := source.get(key), str):
             return place, _path(name)
-    return next(((None, _path(item[key])) for key in _FIELD_KEYS if isinstance(item.get(key), str)), None)
+    return next(((None, _path(item[key])) for key in field_keys if isinstance(item.get(key), str)), None)
 
 
-def _mapped(errors: Any, path: list[str], *, bare: bool) -> Iterator[FieldError]:
-    """`{field: [message]}`, nested as the data is. In a `bare` map, text outside a list is no error."""
+def _mapped(errors: Any, path: list[str]) -> Iterator[FieldError]:
+    """`{field: [message]}`, nested as the data is."""
     if len(path) > DEEPEST_FIELD:
         return
     if _is_object(errors):
         for name, inner in errors.items():
-            yield from _mapped(inner, path if name in _WHOLE_RECORD else [*path, *_path(name)], bare=bare)
+            yield from _mapped(inner, path if name in _WHOLE_RECORD else [*path, *_path(name)])
     elif _is_list(errors):
         for index, inner in enumerate(errors):
             if text := _message(inner) if _is_object(inner) else _text(inner):
                 yield FieldError(None, path, text, _code(inner) if _is_object(inner) else None)
             else:
-                yield from _mapped(inner, [*path, str(index)], bare=bare)
-    elif not bare and (text := _text(errors)):
+                yield from _mapped(inner, [*path, str(index)])
+    elif text := _text(errors):
         yield FieldError(None, path, text)
 
 

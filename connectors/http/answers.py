@@ -8,14 +8,13 @@ import time
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
-from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from ...errors.classify import ConnectorError, classify
 from ...errors.upstream import NOTHING, Lifted, lift
-from ...project.values import decode
+from ...project.values import decode, encode
 from ..call import Call
 from ..inputs import MOST_DETAILS
 from ..rules import Rules, Verdict
@@ -38,7 +37,9 @@ _validated = msgspec.json.Decoder(Raw).decode
 class Reader:
     def __init__(self, connection: HttpConnection, rules: Rules, limit: int) -> None:
         self._api, self._rules, self._limit = connection.connector, rules, limit
-        self._address = connection.base_url.split("/")[2]
+        address = connection.base_url.split("/")[2]
+        # A bare name is public, or could be any word of a message.
+        self._address = address if re.search(r":|^[0-9.]+$", address) else None
         self._callers_credentials = connection.forwards_authorization
 
     def read(self, answer: Answer, endpoint: Endpoint, echoes: Echoes, call: Call) -> Raw | str | None:
@@ -47,45 +48,48 @@ class Reader:
         if succeeded and answer.body is None:
             raise too_large(self._limit, status)
         content = answer.body or b""
-        if succeeded and kind == "binary":
-            content = echoes.from_bytes(content)
-        else:
+        if not succeeded or kind != "binary":
             content = _as_utf8(content, answer.headers.text("content-type"))
-        body = _body(content, echoes)
+        content, body = _without_secrets(content, echoes)
 
-        lifted = _lift(body) if 400 <= status < 500 or self._rules.need_message(status) else None
+        refused = 400 <= status < 500
+        lifted = self._lift(content, body) if refused or self._rules.need_message(status) else None
         verdict = self._rules.match(status, answer.headers, body, (lifted or NOTHING).message or "")
         if verdict or not succeeded:
-            if status in _MOVED or (verdict and succeeded):
+            if status in _MOVED or succeeded:
                 call.in_doubt = False
-            told = (lifted or _lift(body)) if succeeded or 400 <= status < 500 else NOTHING
-            raise self._failure(answer, body, told, verdict, endpoint, echoes)
+            told = (lifted or self._lift(content, body)) if succeeded or refused else NOTHING
+            raise self._failure(answer, content, told, verdict and _cleaned(verdict, echoes), endpoint)
 
         if kind == "binary":
             return base64.b64encode(content).decode() or None
         if kind == "text":
-            return (body if isinstance(body, str) else echoes.from_bytes(content).decode()) or None
+            return content.decode(errors="replace") or None
         if type(body) is Raw:
             return None if len(body) == 4 and bytes(body) == b"null" else body
         if not content.strip():
             return None
         message = f"Invalid JSON in the answer from {self._api}"
-        raise ConnectorError(message, "parse", status=status, private=_for_log(answer, body))
+        raise ConnectorError(message, "parse", status=status, private=_for_log(answer, content))
+
+    def _lift(self, content: bytes, body: Raw | str) -> Lifted:
+        if len(content) > LONGEST_ERROR_BODY:
+            return NOTHING
+        text = content.decode(errors="replace")
+        if self._address:
+            text = text.replace(self._address, self._api)
+        try:
+            return lift(decode(text) if type(body) is Raw else text)
+        except (msgspec.DecodeError, ArithmeticError, RecursionError):  # valid, but more than Python can hold
+            return NOTHING
 
     def _failure(
-        self,
-        answer: Answer,
-        body: Any,
-        told: Lifted,
-        verdict: Verdict | None,
-        endpoint: Endpoint,
-        echoes: Echoes,
+        self, answer: Answer, content: bytes, told: Lifted, verdict: Verdict | None, endpoint: Endpoint
     ) -> ConnectorError:
-        status = answer.status
+        status, message = answer.status, told.message
         error_class = verdict.error_class if verdict else classify(status, "")
-        message = told.message and told.message.replace(self._address, self._api)
         if verdict and verdict.message:
-            message = echoes.from_bytes(verdict.message.encode()).decode()
+            message = verdict.message
         elif not message or error_class == "api-error":
             message = f"{self._api} error ({told.code or status}): {message or _phrase(status)}"
         code = None
@@ -101,7 +105,7 @@ class Reader:
             hint=verdict and verdict.hint,
             retry_after=retry_after(answer.headers.text("retry-after")),
             # What was lifted is logged as the message. The rest of such a body may repeat the caller's input.
-            private=str(answer.request) if told.message else _for_log(answer, body),
+            private=str(answer.request) if told.message else _for_log(answer, content),
         )
 
 
@@ -142,25 +146,22 @@ def _charset(content_type: str) -> str:
     return "utf-8" if (name := codecs.lookup(name).name) == "ascii" else name
 
 
-def _body(content: bytes, echoes: Echoes) -> Raw | str:
-    """JSON where it is valid, and else text. Without secrets."""
+def _without_secrets(content: bytes, echoes: Echoes) -> tuple[bytes, Raw | str]:
+    """The content, and the same as the rules see it: JSON where it is valid, and else text."""
     try:
         body = _validated(content)
         if not content.isascii():
             content.decode()  # msgspec skips over strings without looking at their encoding
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return echoes.from_bytes(content).decode(errors="replace")
+        content = echoes.from_bytes(content)
+        return content, content.decode(errors="replace")
     cleaned = echoes.from_json(content)
-    return body if cleaned is content else _validated(cleaned)
+    return cleaned, body if cleaned is content else _validated(cleaned)
 
 
-def _lift(body: Raw | str) -> Lifted:
-    if len(body) > LONGEST_ERROR_BODY:
-        return NOTHING
-    try:
-        return lift(decode(body) if isinstance(body, Raw) else body)
-    except (msgspec.DecodeError, ArithmeticError, RecursionError):  # valid, but past what Python can hold
-        return NOTHING
+def _cleaned(verdict: Verdict, echoes: Echoes) -> Verdict:
+    """A rule may quote the answer's headers, where a secret may be echoed too."""
+    return Verdict(*decode(echoes.from_json(encode(tuple(verdict)))))
 
 
 def _phrase(status: int) -> str:
@@ -169,9 +170,7 @@ def _phrase(status: int) -> str:
     return "The answer reports a failure" if status < 300 else _PHRASES.get(status, "Unknown status")
 
 
-def _for_log(answer: Answer, body: Raw | str) -> str:
+def _for_log(answer: Answer, content: bytes) -> str:
     if 300 <= answer.status < 400:
         return f"{answer.request} redirects to {answer.headers.text('location').partition('?')[0]}"
-    if isinstance(body, Raw):
-        body = bytes(memoryview(body)[:LONGEST_LOGGED_BODY]).decode(errors="replace")
-    return f"{answer.request}: {body[:LONGEST_LOGGED_BODY]}"
+    return f"{answer.request}: {content[:LONGEST_LOGGED_BODY].decode(errors='replace')}"

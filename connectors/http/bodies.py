@@ -1,10 +1,10 @@
-"""Request bodies: JSON, forms, multipart and text."""
+"""Request bodies: JSON, forms, multipart, text and bytes."""
 
 import base64
 import secrets
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from ...errors.classify import invalid
 from ...errors.entry import Detail
@@ -18,6 +18,7 @@ _CONTENT_TYPES = {
     "form": "application/x-www-form-urlencoded",
     "multipart": "multipart/form-data",
     "text": "text/plain; charset=utf-8",
+    "binary": "application/octet-stream",
 }
 _IN_QUOTES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A", "\\": "%5C"})
 
@@ -36,8 +37,9 @@ class BodyWriter:
         if self._kind == "json":
             return encode(value), self._content_type
         if self._kind == "text":
-            is_binary = self._shape.get("format") == "binary"
-            return _from_base64(value, [BODY]) if is_binary else as_text(value).encode(), self._content_type
+            return as_text(value).encode(), self._content_type
+        if self._kind == "binary":
+            return _from_base64(value, [BODY]), self._content_type
         if not is_object(value):
             raise invalid(Detail([BODY], f"{BODY} must be of type object", "type"))
         if self._kind == "form":
@@ -58,11 +60,15 @@ class BodyWriter:
     def _parts(self, fields: JsonObject) -> Iterator[bytes]:
         for name, value in fields.items():
             shape = self._fields.get(name, {})
-            if is_list(value):
-                shape = flatten(shape.get("items"), self._types)
-            for item in value if is_list(value) else [value]:
-                if item is not None:
-                    yield _part(name, item, shape)
+            if value is None:
+                continue
+            if not is_list(value) or shape.get("style") == "json":
+                yield _part(name, value, shape)
+            elif (param := Param.of(name, shape, "query")).explode:
+                items = flatten(shape.get("items"), self._types)
+                yield from (_part(name, item, items) for item in value if item is not None)
+            else:
+                yield from (_part(name, unquote(text), {}) for _, text in as_pairs(param, value))
 
 
 def _part(name: str, value: Any, shape: JsonObject) -> bytes:

@@ -46,7 +46,8 @@ def secrets_of(connection: HttpConnection) -> Iterator[str]:
         yield from secrets_in(name, value)
     if login := connection.basic_auth:
         yield basic(login.username, login.password)
-        yield login.password or login.username  # some APIs take their key as the user name
+        # Some APIs take their key as the user name, with an empty password or an "x".
+        yield login.password if len(login.password) > 1 else login.username
     if connection.oauth2:
         yield connection.oauth2.client_secret
 

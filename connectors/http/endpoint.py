@@ -105,7 +105,7 @@ class Endpoint:
     def detail(self, error: FieldError) -> Detail:
         """Finds the field that an upstream names among the params, whatever its letter case there."""
         body = self.action.param_schemas(self._types).get(BODY) if self._body else None
-        first = _folded(error.path[0]) if error.path else None
+        first = _folded(error.path[0]) if error.path else ""
         in_body = first in map(_folded, flatten(body, self._types).get("properties", ()))
         if error.place != BODY and (error.place or not in_body):
             for param in self._params.values():

@@ -19,8 +19,9 @@ MOST_PAGES = 100
 _NEXT_LINK = re.compile(r"""<([^<>]*)>[^<]*?;\s*rel\s*=\s*"?(?:[\w ]* )?next\b""", re.IGNORECASE)
 # These match a member's name in lower case, without punctuation.
 _ENVELOPES = re.compile(r"links|meta|metadata|responsemetadata|paging|pagination|pageinfo|page|info")
-_MORE = re.compile(r"(odata)?next\w*|has(more|next)\w*|more|continuation\w*|(is)?truncated")
+_MORE = re.compile(r"(odata)?next\w*|has(more|next)\w*|more|after|continuation\w*|(is)?truncated")
 _TOTAL = re.compile(r"(odata)?count|total(count|items|results|records|elements|entries|size)?")
+_PAGES = re.compile(r"(total|num)?pages|pagecount|lastpage")
 
 
 async def all_records(
@@ -28,7 +29,7 @@ async def all_records(
 ) -> list[JsonObject]:
     records: list[Any] = []
     size = 0
-    for _ in range(MOST_PAGES):
+    for pages in range(1, MOST_PAGES + 1):
         answer = await session.send(request, endpoint, call)
         data = session.read(answer, endpoint, call)
         if (size := size + len(data or "")) > limit:
@@ -36,7 +37,7 @@ async def all_records(
         page, signs = _split(data, entity)
         records += page
         if (url := session.link(answer, _next_link(answer, signs))) is None:
-            if _has_more(answer, signs, len(records)):
+            if _has_more(answer, signs, len(records), pages):
                 raise ConnectorError(
                     f"The upstream gave only a part of the {entity.name} list, and no link to the rest "
                     f"on its own origin: page through the action '{endpoint.action.name}' instead",
@@ -53,12 +54,16 @@ def _split(data: Raw | str | None, entity: HttpEntity) -> tuple[list[Any], list[
     value = plain(data)
     signs: list[tuple[str, Any]] = []
     for key in entity.items_path:
-        if is_object(value):
-            signs += _members(value)
-        value = value.get(key, False) if is_object(value) else value and False
+        if value in (None, {}):  # how some APIs say that there are none
+            return [], signs
+        if not is_object(value) or key not in value:
+            raise _unusable(entity, f"the answer has no '{entity.items}'")
+        signs += _members(value)
+        value = value[key]
     if value is not None and not is_list(value):
-        where = f"'{entity.items}' in the answer" if entity.items else "the answer"
-        raise ConnectorError(f"Failed to parse the {entity.name} list: {where} is not a list", "parse")
+        raise _unusable(
+            entity, f"it is not a list at '{entity.items}'" if entity.items else "it is not a list"
+        )
     return value or [], signs
 
 
@@ -79,13 +84,14 @@ def _next_link(answer: Answer, signs: list[tuple[str, Any]]) -> str:
     return ""
 
 
-def _has_more(answer: Answer, signs: list[tuple[str, Any]], count: int) -> bool:
+def _has_more(answer: Answer, signs: list[tuple[str, Any]], count: int, pages: int) -> bool:
     totals = [value for name, value in signs if _TOTAL.fullmatch(name) and type(value) is int]
     stated = answer.headers.text("x-total-count") or answer.headers.text("content-range").rpartition("/")[2]
     if re.fullmatch(r"[0-9]{1,18}", stated):
         totals.append(int(stated))
     return (
         max(totals, default=0) > count
+        or any(type(value) is int and value > pages for name, value in signs if _PAGES.fullmatch(name))
         or any(value for name, value in signs if _MORE.fullmatch(name))
         or _NEXT_LINK.search(answer.headers.text("link")) is not None
     )
@@ -95,6 +101,9 @@ def _keyed(records: list[Any], entity: HttpEntity) -> list[JsonObject]:
     """A cursor holds a key, so records that share one would be skipped."""
     keys = {encode([record.get(key) for key in entity.keys]) for record in records if is_object(record)}
     if len(keys) < len(records):
-        message = f"Failed to parse the {entity.name} list: not each item is an object with a key of its own"
-        raise ConnectorError(message, "parse")
+        raise _unusable(entity, "not each item is an object with a key of its own")
     return records
+
+
+def _unusable(entity: HttpEntity, reason: str) -> ConnectorError:
+    return ConnectorError(f"Failed to parse the {entity.name} list: {reason}", "parse")

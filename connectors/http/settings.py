@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -10,7 +11,7 @@ from ...project.connector import VERBS, Action, Conduct, Connection, Connector, 
 from ...project.diagnostics import Problem
 from ...project.schemas import Types, flatten
 from ...project.source import Settings
-from ...project.values import JsonObject
+from ...project.values import JsonObject, is_object
 from .syntax import header_name_problems, is_header_value, url_problems
 
 BODY = "body"
@@ -78,6 +79,12 @@ class HttpConnection(Connection, kw_only=True):
             cause = f"Both '{keys[0]}' and '{keys[1]}' set the Authorization header."
             yield Problem((keys[1],), cause, "Keep one of them.")
 
+    def folder_problems(self, project: Path) -> Iterator[Problem]:
+        for key, name in msgspec.to_builtins(self.tls).items():
+            if name and not (project / name).is_file():
+                fix = "Name a PEM file, by a path that is absolute or starts at the project's folder."
+                yield Problem(("tls", key), f"There is no file '{name}'.", fix)
+
 
 class Param(NamedTuple):
     """Where and how a param other than the body is sent."""
@@ -97,7 +104,7 @@ class Param(NamedTuple):
 class HttpAction(Action, kw_only=True):
     method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
     path: str
-    body_type: Literal["json", "form", "multipart", "text"] = "json"
+    body_type: Literal["json", "form", "multipart", "text", "binary"] = "json"
     content_type: str | None = None
     response_type: Literal["json", "text", "binary"] = "json"
     idempotency_header: str | None = None
@@ -179,7 +186,7 @@ class HttpEntity(Entity, kw_only=True):
     def data_schema(self, connector: Connector[Any, Any], verb: Verb) -> JsonObject:
         action = self.actions(connector).get(verb)
         schema = action.param_schemas(connector.types).get(BODY) if action else None
-        return schema if isinstance(schema, dict) and schema else {"type": "object"}
+        return schema if is_object(schema) and schema else {"type": "object"}
 
     def conduct(self, connector: Connector[Any, Any], verb: Verb) -> Conduct:
         conduct = self.actions(connector)[verb].conduct()

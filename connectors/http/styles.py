@@ -32,7 +32,7 @@ def as_pairs(param: Param, value: Any) -> list[Pair]:
     name = escaped(param.wire_name)
     if param.style == "json":
         return [(name, escaped(encode(value).decode()))]
-    if not isinstance(value, dict | list):
+    if not is_object(value) and not is_list(value):
         return [(name, escaped(value))]
     if param.style == "deepObject":
         return [(escaped(key), escaped(item)) for key, item in nested(param.wire_name, value)]

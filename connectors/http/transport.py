@@ -102,7 +102,7 @@ class Transport:
             elif request.method in ("POST", "PUT", "PATCH"):
                 builder = builder.header("content-length", "0")
             try:
-                async with builder.build_streamed() as response:
+                async with builder.streamed_read_buffer_limit(_READ_SIZE).build_streamed() as response:
                     return Answer(request, response.status, Headers(response), await self._read(response))
             except RequestError as error:
                 causes = [cause["message"] for cause in error.details["causes"] or ()]
