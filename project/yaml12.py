@@ -103,6 +103,7 @@ class Document:
 
     def _mapping(self, path: KeyPath) -> JsonObject:
         own: JsonObject = {}
+        merged: Any = None
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             line = _line(event)
             if not isinstance(event, yaml.ScalarEvent):
@@ -113,7 +114,8 @@ class Document:
                 fix = "Keep one of them."
                 self.problems.append(Problem((*path, key), f"The key '{key}' stands twice.", fix, "V1003"))
             own[key] = self._node(next(self._events), (*path, key))
-        merged = own.get("<<")
+            if key == "<<" and not event.style:
+                merged = own[key]
         bases = merged if is_list(merged) else [merged]
         if not all(is_object(base) for base in bases):
             return own
