@@ -38,7 +38,7 @@ class Driver(DriverSettings, Generic[ConnectionT, ActionT, EntityT]):
         self.connection = connection
         self.connector = connector
         self.context = context
-        # The pipeline applies these to each failure that has no `status`.
+        # The pipeline applies these to each failure, but for a built-in driver's that has a `status`.
         self.rules = Rules(connector.errors)
 
     async def invoke(self, action: ActionT, params: JsonObject, call: Call) -> Any:

@@ -36,15 +36,22 @@ def as_connector_error(error: Exception) -> ConnectorError:
         return error
     if isinstance(error, AppError):  # from a driver that keeps its data in the server's state
         return ConnectorError(error.entry.message, "storage", code=error.entry.code, private=error.private)
+    return classify_exception(error) or bug(error)
+
+
+def bug(error: BaseException) -> ConnectorError:
     trace = "".join(traceback.format_exception(error))[-LONGEST_PRIVATE:]
-    return classify_exception(error) or ConnectorError("Internal error", code="internal-error", private=trace)
+    private = trace.encode(errors="backslashreplace").decode()  # the log's JSON cannot hold a lone surrogate
+    return ConnectorError("Internal error", code="internal-error", private=private)
+
+
+def unserializable(error: Exception) -> ConnectorError:
+    message = "The driver returned a value that JSON cannot hold"
+    return ConnectorError(message, "api-error", code="serialization-error", private=repr(error))
 
 
 def apply_rules(error: ConnectorError, rules: Rules) -> None:
-    """An error with a status came from an answer, which its driver has put to the rules with its body."""
-    if error.status is None and (
-        verdict := rules.match(None, {}, {"code": error.upstream_code}, error.message)
-    ):
+    if verdict := rules.match(error.status, {}, {"code": error.upstream_code}, error.message):
         error.error_class, error.code = verdict.error_class, None
         error.message = verdict.message or error.message
         error.hint = verdict.hint or error.hint

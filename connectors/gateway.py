@@ -1,10 +1,11 @@
 """The invoke pipeline: validate, bind, call, classify, retry. What a connector did comes back as data."""
 
 import asyncio
+import functools
 import math
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec import Raw
@@ -15,18 +16,21 @@ from ..errors.redact import Redactor
 from ..project.binding import Bindings
 from ..project.connector import Action, Conduct, Connector, Entity, Verb
 from ..project.model import Project
-from ..project.values import encode, is_list, is_object
+from ..project.values import encode, is_object
 from ..state.database import Database
 from .call import Call, Observer, Result
 from .driver import AnyDriver, DriverContext
 from .entities import EntityInputs
-from .failures import entry_of
+from .failures import bug, entry_of, unserializable
 from .inputs import Params
 from .link import Link
+from .plug_ins import guarded
 from .query import Query, Related, Selection
 
 AnyConnector = Connector[Any, Any]
 Visible = Callable[[str], bool]
+
+LONGEST_CLOSE = 5.0
 
 
 def _everything(environment: str) -> bool:
@@ -50,13 +54,22 @@ class Gateway:
         self.links: dict[str, Link] = {}
         for name, connection in project.connections.items():
             connector = project.connectors[connection.connector]
-            self.links[name] = Link(drivers[connector.driver](connection, connector, context))
+            try:
+                self.links[name] = Link(drivers[connector.driver](connection, connector, context))
+            except (Exception, SystemExit) as error:
+                cause = error.message if isinstance(error, ConnectorError) else type(error).__name__
+                message = f"The {connector.driver} driver cannot set up connection '{name}': {cause}"
+                trace = redactor.text(bug(error).private or "")
+                raise AppError("invalid-configuration", redactor.text(message), private=trace) from None
         # Compiled on first use: a large API has hundreds of actions that a process never calls.
         self._actions: dict[tuple[str, str], tuple[Params, Conduct]] = {}
         self._entities: dict[tuple[str, str], EntityInputs] = {}
 
     async def close(self) -> None:
-        await asyncio.gather(*(link.driver.close() for link in self.links.values()), return_exceptions=True)
+        async def close(driver: AnyDriver) -> None:
+            await asyncio.wait_for(driver.close(), LONGEST_CLOSE)
+
+        await asyncio.gather(*(close(link.driver) for link in self.links.values()), return_exceptions=True)
 
     async def invoke(
         self,
@@ -146,6 +159,8 @@ class Gateway:
         self, link: Link, attempt: Callable[[], Awaitable[Result]], conduct: Conduct, call: Call
     ) -> Result:
         call.sent = True
+        if link.plugged_in:
+            attempt = functools.partial(guarded, attempt)
         try:
             outcome = await link.send(attempt, conduct, call)
         except (AppError, asyncio.CancelledError):
@@ -169,8 +184,7 @@ def _as_json(value: Any) -> Raw | None:
         if _holds_non_number(value, text):
             raise ValueError("NaN and infinity are not JSON")
     except (TypeError, ValueError, RecursionError, msgspec.EncodeError) as error:
-        message = "The driver returned a value that JSON cannot hold"
-        raise ConnectorError(message, "api-error", code="serialization-error", private=repr(error)) from None
+        raise unserializable(error) from None
     return Raw(text)
 
 
@@ -179,8 +193,10 @@ def _holds_non_number(value: Any, text: bytes) -> bool:
     pending = [value] if any(sign in text for sign in (b"null", b"NaN", b"Infinity")) else []
     while pending:
         item = pending.pop()
-        if is_object(item) or is_list(item):
-            pending += item.values() if is_object(item) else item
+        if is_object(item):
+            pending += item.values()
+        elif isinstance(item, list | tuple | set):
+            pending += cast(Iterable[Any], item)
         elif (type(item) is float and not math.isfinite(item)) or (
             type(item) is Decimal and not item.is_finite()
         ):

@@ -13,6 +13,7 @@ from .breaker import Circuit
 from .call import Call
 from .driver import AnyDriver
 from .failures import apply_rules, as_connector_error, entry_of, is_outage, mark_unknown, may_be_applied
+from .plug_ins import is_plug_in
 
 T = TypeVar("T")
 
@@ -23,6 +24,7 @@ LONGEST_WAIT_FOR_SLOT = 1.0
 class Link:
     def __init__(self, driver: AnyDriver) -> None:
         self.driver = driver
+        self.plugged_in = is_plug_in(driver)
         self.circuit = Circuit(driver.connection.breaker)
         self._name: str = driver.connection.name
         self._timeout: float = driver.connection.timeout
@@ -44,7 +46,9 @@ class Link:
                 return outcome
             attempts += 1
             unknown = unknown or (not conduct.reads and call.in_doubt and may_be_applied(outcome))
-            apply_rules(outcome, self.driver.rules)
+            # A built-in driver has put each answer that has a status to the rules, with its body.
+            if outcome.status is None or self.plugged_in:
+                apply_rules(outcome, self.driver.rules)
             entry = entry_of(outcome, call, self._redactor)
             again = entry.category == "transient" and (
                 not unknown or conduct.idempotent or conduct.deduplicated
