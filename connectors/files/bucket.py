@@ -1,0 +1,184 @@
+"""Files in an S3 bucket."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from obstore.exceptions import AlreadyExistsError, BaseError, GenericError, PreconditionError
+from obstore.store import S3Store
+
+from ...errors.catalog import ErrorClass
+from ...errors.classify import STATUS_CLASSES, ConnectorError
+from ..call import Call
+from .settings import FilesConnection
+from .store import File, no_root, not_found, path_fault, taken, too_large
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
+
+T = TypeVar("T")
+
+KEYS_PER_ANSWER = 1000
+CHECKS_AT_ONCE = 16
+REPLACE_ATTEMPTS = 10
+
+# obstore tells these only in its errors' text. A path cannot forge them: it has no line break.
+_STATUS = re.compile(r"^ +status: (\d{3}),$", re.MULTILINE)
+_TRANSPORT = re.compile(r"^ +kind: (Connect|Request|Timeout|Interrupted|Decode),$", re.MULTILINE)
+_CODE = re.compile(r'^ +"[^\n]*?<Error>(?:\\n|\s)*<Code>(\w{1,64})</Code>', re.MULTILINE)
+
+_CODE_CLASSES: dict[str | None, ErrorClass] = {
+    "EntityTooLarge": "quota",
+    "QuotaExceeded": "quota",
+    "RequestTimeout": "timeout",
+    "ExpiredToken": "auth",
+    "InvalidToken": "auth",
+    "SlowDown": "rate-limit",
+}
+
+
+class BucketStore:
+    def __init__(self, connection: FilesConnection, bucket: str, prefix: str | None) -> None:
+        config: Any = connection.s3_words | {"disable_bulk_delete": True}
+        if endpoint := connection.endpoint:
+            config["aws_endpoint_url_s3"] = endpoint.rstrip("/")  # the name that outranks the environment's
+        self._s3 = S3Store(
+            bucket,
+            prefix=prefix,
+            config=config,
+            # The pipeline keeps the deadline, and knows when another attempt is safe.
+            client_options={"allow_http": bool(endpoint), "timeout": timedelta(days=1)},
+            retry_config={"max_retries": 0},
+        )
+
+    async def stat(self, path: str) -> File:
+        with _translated(path):
+            return _file(await self._head(path))
+
+    async def read(self, path: str, most_bytes: int) -> File:
+        with _translated(path):
+            answer = await _reading(lambda: self._s3.get_async(path))
+            file = _file(answer.meta)
+            if file.size > most_bytes:
+                raise too_large(most_bytes)
+            if not await self._is_file(file):
+                raise not_found(path)
+            return file._replace(content=bytes(await answer.bytes_async()))
+
+    async def scan(self, folder: str, after: str) -> AsyncIterator[list[File]]:
+        async def begin() -> tuple[Any, list["ObjectMeta"]]:
+            s3: Any = self._s3  # the signature of `list` needs Arrow, which we do without
+            stream = s3.list(folder or None, offset=after or None, chunk_size=KEYS_PER_ANSWER)
+            return stream, list(await anext(stream, ()))
+
+        with _translated(folder):
+            stream, objects = await _reading(begin)
+            while objects:
+                files = [_file(meta) for meta in objects if not path_fault(meta["path"])]
+                while files:
+                    # In small steps where there are checks to make, since the page may be full soon.
+                    step = len(files) if all(file.size for file in files) else CHECKS_AT_ONCE
+                    verdicts = await asyncio.gather(*map(self._is_file, files[:step]))
+                    yield [file for file, is_file in zip(files, verdicts, strict=False) if is_file]
+                    del files[:step]
+                objects = list(await anext(stream, ()))
+
+    async def create(self, path: str, content: bytes, call: Call) -> File:
+        with _translated(path, call):
+            try:
+                await self._s3.put_async(path, content, mode="create")
+            except AlreadyExistsError:
+                raise taken(path) from None
+        return await self._written(path, content)
+
+    async def replace(self, path: str, content: bytes, call: Call) -> File:
+        for _ in range(REPLACE_ATTEMPTS):
+            call.in_doubt = False
+            with _translated(path, call), suppress(PreconditionError, AlreadyExistsError):
+                # The condition keeps an update from bringing back a file that was deleted meanwhile.
+                current = await self._head(path)
+                call.in_doubt = True
+                await self._s3.put_async(path, content, mode={"e_tag": current["e_tag"]})
+                return await self._written(path, content)
+        raise ConnectorError("File is locked: other writes keep changing it", "locked")
+
+    async def delete(self, path: str, call: Call) -> None:
+        with _translated(path, call):
+            await self._s3.delete_async(path)
+
+    async def _written(self, path: str, content: bytes) -> File:
+        """S3 does not answer a write with its time. The write stands even if asking for that fails."""
+        try:
+            modified = (await self.stat(path)).modified
+        except ConnectorError:
+            modified = datetime.now(UTC).replace(microsecond=0)
+        return File(path, len(content), modified)
+
+    async def _head(self, path: str) -> "ObjectMeta":
+        try:
+            return await _reading(lambda: self._s3.head_async(path))
+        except FileNotFoundError:
+            await self._s3.get_async(path)  # only its answer has a body, which says if the bucket is missing
+            raise
+
+    async def _is_file(self, file: File) -> bool:
+        """The empty object "a/" stands for a folder, and obstore reports it as "a"."""
+        try:
+            return file.size > 0 or bool(await self._s3.head_async(file.path))
+        except FileNotFoundError:
+            return False
+
+
+def _file(meta: "ObjectMeta") -> File:
+    return File(meta["path"], meta["size"], meta["last_modified"].replace(microsecond=0))
+
+
+async def _reading(request: Callable[[], Awaitable[T]]) -> T:
+    """A read that meets a stale kept-alive socket is sent once more."""
+    try:
+        return await request()
+    except GenericError as error:
+        if _found(_TRANSPORT, str(error)) not in ("Request", "Interrupted"):
+            raise
+    return await request()
+
+
+@contextmanager
+def _translated(path: str, call: Call | None = None) -> Generator[None]:
+    try:
+        yield
+    except (BaseError, FileNotFoundError) as error:
+        text = str(error)
+        status, transport = int(_found(_STATUS, text) or 0), _found(_TRANSPORT, text)
+        if call and (transport == "Connect" or 300 <= status < 500):
+            call.in_doubt = False
+        raise _failure(path, text, status, transport) from None
+
+
+def _failure(path: str, text: str, status: int, transport: str | None) -> ConnectorError:
+    code = _found(_CODE, text)
+    private = text.partition("\n\nDebug source")[0]
+    if code == "NoSuchBucket":
+        return no_root(private)
+    if status == 404:
+        return not_found(path)
+    if status:
+        error_class = _CODE_CLASSES.get(code) or STATUS_CLASSES.get(status, "storage")
+        # The request was ours to form, so a 400 is not the caller's fault.
+        error_class = "storage" if error_class == "validation" else error_class
+        message = f"S3 error ({code or status})"
+        return ConnectorError(message, error_class, upstream_code=code or str(status), private=private)
+    if transport == "Timeout":
+        return ConnectorError("The call to S3 timed out", "timeout", private=text)
+    if transport:
+        message = "Cannot connect to S3" if transport == "Connect" else "Connection reset by S3"
+        return ConnectorError(message, "connection", private=text)
+    return ConnectorError("The store failed", "storage", private=text)
+
+
+def _found(pattern: re.Pattern[str], text: str) -> str | None:
+    match = pattern.search(text)
+    return match and match[1]

@@ -1,0 +1,170 @@
+"""The five operations of `file`, the same on every store."""
+
+import asyncio
+import base64
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, cast
+
+from ...errors.classify import ConnectorError, invalid
+from ...errors.entry import Detail
+from ...project.connector import Action, Connector
+from ...project.diagnostics import Problem
+from ...project.values import JsonObject
+from ..built_in import build_in
+from ..call import Call
+from ..driver import Driver, DriverContext
+from ..entities import bad_cursor
+from ..in_memory import key_cursor, refuse_comparing, scan_page
+from ..query import Compare, Filter, Join, Page, Query
+from .folder import FolderStore
+from .settings import FILE, FileEntity, FilesConnection
+from .store import File, Store, path_fault, too_large
+
+CONTENTS = ("text", "base64")
+READS_AT_ONCE = 8
+
+
+class FilesDriver(Driver[FilesConnection, Action, FileEntity]):
+    connection_type = FilesConnection
+    entity_type = FileEntity
+
+    @classmethod
+    def prepare(cls, connector: Connector[Any, Any]) -> Iterator[Problem]:
+        return build_in(connector, FILE)
+
+    def __init__(
+        self, connection: FilesConnection, connector: Connector[Action, FileEntity], context: DriverContext
+    ) -> None:
+        super().__init__(connection, connector, context)
+        self._most_bytes = connection.file_bytes or context.limits.upstream_bytes
+        for secret in filter(None, (connection.secret_access_key, connection.session_token)):
+            context.redactor.add(secret)
+        if location := connection.bucket_and_prefix:
+            from .bucket import BucketStore
+
+            self._store: Store = BucketStore(connection, *location)
+        else:
+            self._store = FolderStore(context.folder / connection.root)
+
+    async def get(self, entity: FileEntity, id: str, query: Query, call: Call) -> JsonObject:
+        if query.fields is not None:
+            return await self._fetch(_path(id, "id"), _selected(query))
+        file = await self._store.read(_path(id, "id"), self._most_bytes)
+        record = _record(file, ["text"])
+        return record | {"base64": None} if record["text"] is not None else _record(file, CONTENTS)
+
+    async def list(self, entity: FileEntity, query: Query, call: Call) -> Page:
+        refuse_comparing(query, CONTENTS)
+        after = key_cursor(query, "path")
+        if after and path_fault(after):
+            raise bad_cursor()
+        scan = self._store.scan(_folder(query.where), after or "")
+        batches = ([_record(file) for file in files] async for files in scan)
+        page = await scan_page(batches, query, in_order=after is not None)
+        if contents := _selected(query):
+            page.records = await self._with_contents(cast(Sequence[JsonObject], page.records), contents)
+        return page
+
+    async def create(self, entity: FileEntity, data: JsonObject, query: Query, call: Call) -> JsonObject:
+        path, content = _path(data["path"], "path"), self._content(data)
+        file = await self._store.create(path, content, call)
+        return _record(file._replace(content=content), _selected(query))
+
+    async def update(
+        self, entity: FileEntity, id: str, data: JsonObject, query: Query, call: Call
+    ) -> JsonObject:
+        path, content = _path(id, "id"), self._content(data)
+        file = await self._store.replace(path, content, call)
+        return _record(file._replace(content=content), _selected(query))
+
+    async def delete(self, entity: FileEntity, id: str, query: Query, call: Call) -> JsonObject:
+        call.in_doubt = False
+        record = await self._fetch(_path(id, "id"), _selected(query))
+        call.in_doubt = True
+        await self._store.delete(id, call)
+        return record
+
+    async def _fetch(self, path: str, contents: Sequence[str]) -> JsonObject:
+        file = await (self._store.read(path, self._most_bytes) if contents else self._store.stat(path))
+        return _record(file, contents)
+
+    async def _with_contents(
+        self, records: Sequence[JsonObject], contents: Sequence[str]
+    ) -> Sequence[JsonObject]:
+        most = self.context.limits.upstream_bytes
+        if sum(record["size"] for record in records) > most:
+            raise ConnectorError(
+                f"The page's files hold more than {most} bytes (limits.upstream-bytes)", "quota"
+            )
+
+        async def unless_deleted(record: JsonObject) -> JsonObject | None:
+            try:
+                return await self._fetch(record["path"], contents)
+            except ConnectorError as error:
+                if error.error_class != "not-found":
+                    raise
+                return None
+
+        filled: list[JsonObject] = []
+        for start in range(0, len(records), READS_AT_ONCE):
+            reads = map(unless_deleted, records[start : start + READS_AT_ONCE])
+            filled += filter(None, await asyncio.gather(*reads))
+        return filled
+
+    def _content(self, data: JsonObject) -> bytes:
+        text, encoded = data.get("text"), data.get("base64")
+        if isinstance(text, str) and encoded is None:
+            content = text.encode()
+        elif isinstance(encoded, str) and text is None:
+            content = _decoded(encoded)
+        else:
+            raise invalid(Detail(["text"], "exactly one of text and base64 is required", "required"))
+        if len(content) > self._most_bytes:
+            raise too_large(self._most_bytes)
+        return content
+
+
+def _path(path: str, field: str) -> str:
+    if fault := path_fault(path):
+        raise invalid(Detail([field], f"{field} {fault}", "path"))
+    return path
+
+
+def _decoded(encoded: str) -> bytes:
+    try:
+        # The `base64` command breaks its output into lines.
+        return base64.b64decode(encoded.replace("\r", "").replace("\n", ""), validate=True)
+    except ValueError:
+        raise invalid(Detail(["base64"], "base64 must be standard base64, with padding", "format")) from None
+
+
+def _selected(query: Query) -> list[str]:
+    return [field for field in CONTENTS if field in (query.fields or ())]
+
+
+def _record(file: File, contents: Sequence[str] = ()) -> JsonObject:
+    record: JsonObject = {"path": file.path, "size": file.size, "modified": file.modified}
+    content = file.content or b""
+    if "text" in contents:
+        record["text"] = None
+        with suppress(UnicodeDecodeError):
+            record["text"] = content.decode()
+    if "base64" in contents:
+        record["base64"] = base64.b64encode(content).decode()
+    return record
+
+
+def _folder(condition: Filter | None) -> str:
+    """A folder that holds every file which the condition can match, so that the rest is not scanned."""
+    if isinstance(condition, Join) and condition.operator == "and":
+        return max(map(_folder, condition.parts), key=len, default="")
+    if not isinstance(condition, Compare) or condition.field != "path":
+        return ""
+    if condition.operator == "like":
+        start = re.sub(r"\\(.)|[%_].*", r"\1", condition.value, flags=re.DOTALL)
+    else:
+        start = condition.value if condition.operator == "eq" else ""
+    folder = start.rpartition("/")[0]
+    return "" if path_fault(folder) else f"{folder}/"

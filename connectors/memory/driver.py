@@ -1,0 +1,213 @@
+"""The operations of `document`, and the actions `history` and `search`."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, cast
+
+import msgspec
+
+from ...errors.classify import ConnectorError, invalid
+from ...errors.entry import Detail, quoted
+from ...project.connector import Action, Connector
+from ...project.diagnostics import Problem
+from ...project.values import JsonObject, encode, is_object
+from ...project.yaml12 import Document as Yaml
+from ...project.yaml12 import YamlError
+from ..built_in import build_in
+from ..call import Call
+from ..driver import Driver, DriverContext
+from ..entities import bad_cursor
+from ..in_memory import key_cursor, refuse_comparing, scan_page
+from ..query import Page, Query
+from .document import (
+    LONGEST_FRONT_MATTER,
+    NAME_RULE,
+    Document,
+    folded,
+    is_name,
+    protected_field,
+    split_front_matter,
+)
+from .settings import DOCUMENT, HISTORY, SEARCH, DocumentEntity, MemoryConnection
+from .shelf import Shelf
+from .shipped import read_shipped
+
+LONGEST_BODY = 256 * 1024
+BATCH = 200
+
+_PAST_EVERY_REVISION = 2**62
+
+
+class MemoryDriver(Driver[MemoryConnection, Action, DocumentEntity]):
+    """A built-in document hides a stored one of the same name."""
+
+    connection_type = MemoryConnection
+    entity_type = DocumentEntity
+
+    @classmethod
+    def prepare(cls, connector: Connector[Any, Any]) -> Iterator[Problem]:
+        return build_in(connector, DOCUMENT, HISTORY, SEARCH)
+
+    def __init__(
+        self,
+        connection: MemoryConnection,
+        connector: Connector[Action, DocumentEntity],
+        context: DriverContext,
+    ) -> None:
+        super().__init__(connection, connector, context)
+        self._shelf = Shelf(context.state, connection.namespace or connection.name)
+        self._shipped, _ = read_shipped(connection.shipped_folder(context.folder))
+        self._shipped_words = {name: document.words for name, document in self._shipped.items()}
+
+    async def invoke(self, action: Action, params: JsonObject, call: Call) -> Sequence[JsonObject]:
+        limit = int(params["limit"])  # JSON Schema takes 5.0 for an integer
+        if action.name == SEARCH.name:
+            return await self._search(params["query"], limit)
+        return await self._history(params["name"], int(params.get("before", _PAST_EVERY_REVISION)), limit)
+
+    async def get(self, entity: DocumentEntity, id: str, query: Query, call: Call) -> JsonObject:
+        found = await self._find([_name(id, "id")])
+        return _existing(found.get(id), id).record()
+
+    async def list(self, entity: DocumentEntity, query: Query, call: Call) -> Page:
+        refuse_comparing(query, ("body", "frontMatter"))
+        after = key_cursor(query, "name")
+        if after and not is_name(after):
+            raise bad_cursor()
+        page = await scan_page(self._scan(after or ""), query, in_order=after is not None)
+        records = cast(Sequence[JsonObject], page.records)
+        size = sum(record.pop("size") for record in records)
+        if "body" in (query.fields or ()):
+            if size > (most := self.context.limits.upstream_bytes):
+                message = f"The page's documents hold more than {most} bytes (limits.upstream-bytes)"
+                raise ConnectorError(message, "quota")
+            names = [record["name"] for record in records]
+            found = await self._find(names)
+            page.records = [found[name].record() for name in names if name in found]
+        return page
+
+    async def create(self, entity: DocumentEntity, data: JsonObject, query: Query, call: Call) -> JsonObject:
+        name = self._stored_name(data["name"], "name")
+        fields = _accepted(data)
+
+        def edit(current: Document | None) -> Document:
+            if current:
+                details = [Detail(["name"], "name is taken", "unique")]
+                raise ConnectorError(f"Document {quoted(name)} exists", "conflict", details=details)
+            return msgspec.convert(fields, Document)
+
+        return (await self._shelf.revise(name, "created", edit, call)).record()
+
+    async def update(
+        self, entity: DocumentEntity, id: str, data: JsonObject, query: Query, call: Call
+    ) -> JsonObject:
+        name = self._stored_name(id, "id")
+        fields = _accepted(data)
+
+        def edit(current: Document | None) -> Document:
+            current = _existing(current, name)
+            if fields.get("ifRevision") not in (None, current.revision):
+                message = f"Document {quoted(name)} has changed: it is at revision {current.revision}"
+                raise ConnectorError(message, "conflict", hint={"revision": current.revision})
+            edited = msgspec.convert(current.record() | fields, Document)
+            if _canonical(edited) == _canonical(current):
+                raise invalid(Detail([], "The update changes nothing", "unchanged"))
+            return edited
+
+        return (await self._shelf.revise(name, "updated", edit, call)).record()
+
+    async def delete(self, entity: DocumentEntity, id: str, query: Query, call: Call) -> JsonObject:
+        name = self._stored_name(id, "id")
+        deleted = await self._shelf.revise(name, "deleted", lambda current: _existing(current, name), call)
+        return deleted.record()
+
+    async def _history(self, name: str, before: int, limit: int) -> Sequence[JsonObject]:
+        revisions = await self._shelf.history(self._stored_name(name, "name"), before, limit)
+        if not revisions and not await self._shelf.history(name, _PAST_EVERY_REVISION, 1):
+            raise ConnectorError(f"Document {quoted(name)} not found: it has never existed", "not-found")
+        return [document.record() | {"change": change} for change, document in revisions]
+
+    async def _search(self, query: str, limit: int) -> Sequence[JsonObject]:
+        terms = sorted(set(folded(query).split()))
+        if not terms:
+            raise invalid(Detail(["query"], "query must have a word", "minLength"))
+        stored = await self._shelf.search(terms, limit + len(self._shipped))
+        found = [document for document in stored if document.name not in self._shipped]
+        for name, words in self._shipped_words.items():
+            if all(term in words for term in terms):
+                found.append(self._shipped[name])
+        found.sort(key=lambda document: (-sum(term in document.label for term in terms), document.name))
+        return [each.record(with_body=False) | {"excerpt": each.excerpt(terms)} for each in found[:limit]]
+
+    async def _find(self, names: Sequence[str]) -> dict[str, Document]:
+        found = {name: self._shipped[name] for name in names if name in self._shipped}
+        stored = [name for name in names if name not in found]
+        for start in range(0, len(stored), BATCH):
+            found |= {each.name: each for each in await self._shelf.find(stored[start : start + BATCH])}
+        return found
+
+    async def _scan(self, after: str) -> AsyncIterator[Sequence[JsonObject]]:
+        """Stored and built-in documents in the order of their names, with `size` in place of `body`."""
+        while True:
+            stored = await self._shelf.heads(after, BATCH)
+            until = stored[-1][0].name if len(stored) == BATCH else None
+            batch = {document.name: (document, size) for document, size in stored}
+            for name, document in self._shipped.items():
+                if name > after and (until is None or name <= until):
+                    batch[name] = document, len(document.body)
+            ordered = (batch[name] for name in sorted(batch))
+            yield [document.record(with_body=False) | {"size": size} for document, size in ordered]
+            if until is None:
+                return
+            after = until
+
+    def _stored_name(self, name: str, field: str) -> str:
+        if _name(name, field) in self._shipped:
+            message = f"{field} names a built-in document, which cannot be changed and has no history"
+            raise invalid(Detail([field], message, "built-in"))
+        return name
+
+
+def _name(name: str, field: str) -> str:
+    if not is_name(name):
+        raise invalid(Detail([field], f"{field} {NAME_RULE}", "pattern"))
+    return name
+
+
+def _existing(document: Document | None, name: str) -> Document:
+    if document is None:
+        message = f"Document {quoted(name)} not found"
+        raise ConnectorError(message, "not-found", code="memory-document-not-found")
+    return document
+
+
+def _accepted(data: JsonObject) -> JsonObject:
+    front_matter: JsonObject = data.get("frontMatter") or {}
+    body: str = data.get("body", "")
+    if len(body.encode()) > LONGEST_BODY:
+        raise ConnectorError(f"body has more than {LONGEST_BODY} bytes", "quota")
+    if len(encode(front_matter)) > LONGEST_FRONT_MATTER:
+        raise ConnectorError(f"frontMatter has more than {LONGEST_FRONT_MATTER} bytes", "quota")
+    details: list[Detail] = []
+    for key in front_matter:
+        if field := protected_field(key):
+            advice = "the server sets it" if field == "lastUpdated" else f"set the field {field}"
+            details.append(Detail(["frontMatter", key], f"{key} is protected: {advice}", "protected"))
+    if _starts_with_front_matter(body):
+        message = "body must not start with front matter: use frontMatter and the protected fields"
+        details.append(Detail(["body"], message, "protected"))
+    if details:
+        raise invalid(*details)
+    return data | {"frontMatter": front_matter} if "frontMatter" in data else data
+
+
+def _starts_with_front_matter(body: str) -> bool:
+    """Text between two horizontal rules is not front matter."""
+    with suppress(YamlError):
+        return is_object(Yaml(split_front_matter(body[:LONGEST_FRONT_MATTER])[0]).data)
+    return False
+
+
+def _canonical(document: Document) -> bytes:
+    """As JSON, since Python takes 1 and true for equal."""
+    return msgspec.json.encode(document, order="sorted")
