@@ -3,16 +3,29 @@
 import re
 from typing import Any
 
+import msgspec
+
+from ...connectors.http.checks import action_problems
+from ...connectors.http.settings import HttpAction
+from ...connectors.http.styles import STYLES
 from ...project.values import JsonObject, encode
 from .bodies import described, media_kind, preferred, request_body, swagger_style, written_style
 from .documents import Documents, Unusable, mapping, text, texts
 from .names import unique
 from .operations import METHODS, PLACEHOLDER, Operation
 from .schemas import Schemas
-from .security import HEADER_NAME, Credentials
+from .security import Credentials
 
-_PLACES = ("path", "query", "header", "cookie")
-_DRIVER_HEADERS = ("accept", "accept-encoding", "connection", "content-length", "content-type", "host")
+_DRIVER_HEADERS = (
+    "accept",
+    "accept-encoding",
+    "content-type",
+    "content-length",
+    "transfer-encoding",
+    "host",
+    "connection",
+    "expect",
+)
 _IDEMPOTENCY_HEADER = re.compile(r"(x-)?idempotency-key", re.IGNORECASE)
 
 
@@ -64,16 +77,16 @@ class Actions:
         if properties:
             listed = {"required": required} if required else {}
             action["params"] = {"type": "object", **listed, "properties": properties}
+        for problem in action_problems(msgspec.convert(action, HttpAction), self._schemas.types()):
+            raise Unusable(problem.cause.removesuffix("."))
         action |= self._result(operation)
         self._credentials.require(operation)
         return {key: value for key, value in action.items() if value}
 
     def _is_callers(self, parameter: JsonObject) -> bool:
         place, name = parameter["in"], parameter["name"]
-        if place not in (*_PLACES, *(("body", "formdata") if self._documents.swagger else ())):
+        if place not in (*STYLES, *(("body", "formdata") if self._documents.swagger else ())):
             raise Unusable(f"the parameter '{name}' cannot be in '{place}'")
-        if place in ("header", "cookie") and not HEADER_NAME.fullmatch(name):
-            raise Unusable(f"'{name}' cannot be the name of a {place}")
         is_drivers = place == "header" and name.lower() in _DRIVER_HEADERS
         return not is_drivers and not self._credentials.takes(parameter)
 
@@ -83,7 +96,7 @@ class Actions:
             declared = mapping(content[media]).get("schema")
             style = {"style": "json"} if media_kind(media) == "json" else {}
         elif "schema" in parameter:
-            declared, style = parameter["schema"], written_style(parameter)
+            declared, style = parameter["schema"], written_style(parameter, parameter["in"])
         else:
             declared, style = {"type": "string"} | parameter | {"required": None}, swagger_style(parameter)
         schema = described(self._schemas.convert(declared, where), parameter)
@@ -124,14 +137,12 @@ class Actions:
 
 
 def _path(operation: Operation, base_url: str) -> str:
-    """Below `base_url`. What follows a '#' only tells operations on one path apart."""
+    """Below `base_url`. A `#name` or a `{?query}` at its end only tells operations apart."""
     servers = [url.rstrip("/") for url in operation.servers]
     below = [url.removeprefix(base_url) for url in servers if base_url and url.startswith(f"{base_url}/")]
     if base_url not in servers and not below:
         raise Unusable(f"it is on another server, '{servers[0]}'; import it with --only under another --name")
-    path = "/" + operation.path.partition("#")[0].strip().removeprefix("/")
-    if re.search("[{}]", PLACEHOLDER.sub("", path)):
-        raise Unusable("the braces in its path do not pair")
+    path = "/" + re.sub(r"#.*|\{\?.*", "", operation.path).strip().removeprefix("/")
     return path if base_url in servers else below[0] + path
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ...connectors.http.styles import STYLES
 from ...project.values import JsonObject
 from .documents import Documents, mapping, text, texts
 from .operations import Operation
@@ -18,16 +19,6 @@ _KINDS = {  # the most useful first
     "binary": re.compile(r".*", re.DOTALL),
 }
 _MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(;[ -~]*)?", re.ASCII)
-_STYLES = (
-    "simple",
-    "label",
-    "matrix",
-    "form",
-    "spaceDelimited",
-    "pipeDelimited",
-    "tabDelimited",
-    "deepObject",
-)
 _DELIMITED = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
 
 
@@ -53,13 +44,13 @@ def described(schema: JsonObject, holder: JsonObject) -> JsonObject:
     return schema | {"description": description} if description else schema
 
 
-def written_style(holder: JsonObject) -> JsonObject:
-    style: JsonObject = {"style": holder["style"]} if holder.get("style") in _STYLES else {}
+def written_style(holder: JsonObject, place: str) -> JsonObject:
+    style: JsonObject = {"style": holder["style"]} if holder.get("style") in STYLES[place] else {}
     return style | ({"explode": holder["explode"]} if isinstance(holder.get("explode"), bool) else {})
 
 
 def swagger_style(parameter: JsonObject) -> JsonObject:
-    if parameter.get("type") != "array" or parameter["in"] in ("path", "header"):
+    if parameter.get("type") != "array" or parameter["in"] not in ("query", "formdata"):
         return {}
     joined = text(parameter.get("collectionFormat"))
     return {"style": _DELIMITED.get(joined, "form"), "explode": joined == "multi"}
@@ -80,36 +71,34 @@ def request_body(
     shape = schemas.shape(schema)
     if operation.method in ("GET", "HEAD") and not shape.get("properties"):
         return None  # Stripe declares an empty form on each GET
-    if shape.get("format") == "binary":
-        kind = "binary"
-    if kind in ("text", "binary"):
-        schema = {"type": "string"} | ({"format": "binary"} if kind == "binary" else {})
+    encodings = mapping(offer.get("encoding"))
+    if kind == "binary" or shape.get("format") == "binary":
+        kind, schema = "binary", {"type": "string", "format": "binary"}
+    elif kind == "text":
+        schema = {"type": "string"}
     elif kind != "json":
-        schema = _styled(schema, kind, mapping(offer.get("encoding")), schemas)
+        own = dict(schema.get("properties", {}))
+        for name, field in shape.get("properties", {}).items():
+            if marks := _marks(kind, schemas.shape(field), mapping(encodings.get(name)), schemas):
+                own[name] = own.get(name, {}) | marks
+        schema |= {"properties": own} if own else {}
     settings = {} if kind == "json" else {"body-type": kind}
     if kind not in ("form", "multipart") and media != _JSON and _MEDIA_TYPE.fullmatch(media):
         settings["content-type"] = media
     return Body(described(schema, declared), declared.get("required") is True, settings)
 
 
-def _styled(form: JsonObject, kind: str, encodings: JsonObject, schemas: Schemas) -> JsonObject:
-    """The driver nests a form's fields as `a[b][0]`. This marks those that are written another way."""
-    own = dict(form.get("properties", {}))
-    for name, field in schemas.shape(form).get("properties", {}).items():
-        shape, encoding = schemas.shape(field), mapping(encodings.get(name))
-        is_list = shape.get("type") == "array"
-        is_nested = schemas.shape(shape.get("items") if is_list else field).get("type") in ("object", "array")
-        if encoding.get("style") == "deepObject":
-            continue
-        if "style" in encoding or "explode" in encoding:
-            style = {"style": "form"} | written_style(encoding)
-        elif is_nested and (kind == "multipart" or "json" in text(encoding.get("contentType"))):
-            style = {"style": "json"}
-        else:
-            style = {"style": "form"} if is_list and not is_nested else {}
-        if style:
-            own[name] = own.get(name, {}) | style
-    return form | {"properties": own} if own else form
+def _marks(kind: str, field: JsonObject, encoding: JsonObject, schemas: Schemas) -> JsonObject:
+    """How a form's field is written, where that is not the driver's way. It nests as `a[b][0]`."""
+    media = text(encoding.get("contentType"))
+    if field.get("format") == "binary":
+        return {"contentMediaType": media} if _MEDIA_TYPE.fullmatch(media) else {}
+    if style := written_style(encoding, "query"):
+        return {} if style.get("style") == "deepObject" else style
+    if field.get("type") in ("object", "array") and media_kind(media) == "json":
+        return {"style": "json"}
+    is_nested = schemas.shape(field.get("items")).get("type") in ("object", "array")
+    return {"style": "form"} if kind == "form" and field.get("type") == "array" and not is_nested else {}
 
 
 def _swagger_body(operation: Operation, parameters: list[JsonObject]) -> JsonObject:

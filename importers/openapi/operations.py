@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import urljoin, urlsplit
 
+from ...connectors.http.syntax import url_problems
 from ...project.values import JsonObject, as_text
 from .documents import Documents, Unusable, mapping, public_url, sequence, text, texts
 
@@ -66,12 +67,10 @@ def read_operations(documents: Documents, skipped: list[str]) -> Iterator[Operat
 def absolute_url(documents: Documents, url: str) -> str:
     """Empty unless it is an HTTP address. It has no braces, so a document cannot name `${env.SECRET}`."""
     try:
-        url = urljoin(documents.uri, url)
-        parts = urlsplit(url)
+        url = public_url(urljoin(documents.uri, url))
     except ValueError:
         return ""
-    usable = parts.scheme in ("http", "https") and parts.hostname and not re.search(r"[{}\s]", url)
-    return public_url(url) if usable else ""
+    return "" if re.search("[{}]", url) or any(url_problems(("url",), url)) else url
 
 
 def _followed(documents: Documents, value: Any, where: str, skipped: list[str]) -> JsonObject:

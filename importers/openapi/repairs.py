@@ -13,7 +13,7 @@ def repair(types: Types, params: dict[str, JsonObject], skipped: list[str]) -> N
     _cut_loops(types, skipped)
     for where, whole in ({f"type {name}": schema for name, schema in types.items()} | params).items():
         for path, schema in subschemas(whole):
-            if "required" in schema or "allOf" in schema:
+            if ("required" in schema or "allOf" in schema) and (path or where not in params):
                 _release_read_only(schema, types)
             # A default is sent for a param that is left out, so a wrong one would fail every such call.
             if "default" in schema and not _fits(schema, types):

@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
+from ...connectors.http.syntax import header_name_problems
 from ...project.values import JsonObject
 from .documents import Documents, Unusable, mapping, sequence, text, texts
 from .names import kebab
 from .operations import Operation, absolute_url
-
-HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 _AUTHORIZATION = ("header", "authorization")
 _TOKEN_NAMES = ("token", "access_token")
@@ -144,8 +143,8 @@ def _kind(scheme: JsonObject) -> str:
     kind = text(scheme.get("type")).lower()
     if kind == "apikey":
         place, name = _place(scheme)
-        is_named = name if place == "query" else place in ("header", "cookie") and HEADER_NAME.fullmatch(name)
-        return kind if is_named else ""
+        is_header = place in ("header", "cookie") and not any(header_name_problems((), name))
+        return kind if is_header or (place == "query" and name) else ""
     if kind == "http":
         kind = text(scheme.get("scheme")).lower()
     return {"oauth2": "bearer", "openidconnect": "bearer"}.get(
