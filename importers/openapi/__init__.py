@@ -1,7 +1,7 @@
 """A connector from a Swagger 2.0, OpenAPI 3.0 or OpenAPI 3.1 document."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import httpx
 
@@ -34,8 +34,9 @@ def _import(documents: Documents, name: str, only: Sequence[str]) -> Imported:
     skipped: list[str] = []
     operations = list(read_operations(documents, skipped))
     picked = _picked(dict(zip(action_names(operations), operations, strict=True)), only)
-    servers = Counter(operation.servers[0].rstrip("/") for operation in picked.values())
-    base_url = max(servers, key=servers.__getitem__, default="")
+    base_url = _usual_server(operations)  # of all, so that each `--only` writes paths for one connection
+    if not any(operation.path_below(base_url) for operation in picked.values()):
+        base_url = _usual_server(picked.values())
 
     schemas, credentials = Schemas(documents, skipped), Credentials(documents, name, operations, skipped)
     writer = Actions(documents, schemas, credentials, skipped)
@@ -70,6 +71,11 @@ def _import(documents: Documents, name: str, only: Sequence[str]) -> Imported:
         | credentials.settings(),
         skipped=list(dict.fromkeys(skipped)),
     )
+
+
+def _usual_server(operations: Iterable[Operation]) -> str:
+    uses = Counter(operation.servers[0] for operation in operations)
+    return max(uses, key=uses.__getitem__, default="")
 
 
 def _picked(operations: dict[str, Operation], only: Sequence[str]) -> dict[str, Operation]:

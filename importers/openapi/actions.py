@@ -39,7 +39,9 @@ class Actions:
     def action(self, operation: Operation, base_url: str) -> JsonObject:
         if operation.method not in METHODS:
             raise Unusable(f"the http driver does not send {operation.method}")
-        path = _path(operation, base_url)
+        if (path := operation.path_below(base_url)) is None:
+            server = operation.servers[0]
+            raise Unusable(f"it is on another server, '{server}'; import it with --only under another --name")
         parameters = [each for each in operation.parameters(self._documents) if self._is_callers(each)]
         body = request_body(operation, parameters, self._documents, self._schemas)
         action: JsonObject = {
@@ -134,16 +136,6 @@ class Actions:
         if "schema" not in followed:
             return mapping(followed.get("content"))
         return dict.fromkeys(texts(operation.fields.get("produces")) or ["application/json"], followed)
-
-
-def _path(operation: Operation, base_url: str) -> str:
-    """Below `base_url`. A `#name` or a `{?query}` at its end only tells operations apart."""
-    servers = [url.rstrip("/") for url in operation.servers]
-    below = [url.removeprefix(base_url) for url in servers if base_url and url.startswith(f"{base_url}/")]
-    if base_url not in servers and not below:
-        raise Unusable(f"it is on another server, '{servers[0]}'; import it with --only under another --name")
-    path = "/" + re.sub(r"#.*|\{\?.*", "", operation.path).strip().removeprefix("/")
-    return path if base_url in servers else below[0] + path
 
 
 def _placeholders(path: str) -> list[str]:

@@ -33,6 +33,14 @@ class Operation(NamedTuple):
     def tags(self) -> list[str]:
         return texts(self.fields.get("tags"))
 
+    def path_below(self, base_url: str) -> str | None:
+        """None on another server. A `#name` or a `{?query}` at a path's end only tells operations apart."""
+        path = "/" + re.sub(r"#.*|\{\?.*", "", self.path).strip().removeprefix("/")
+        if base_url in self.servers:
+            return path
+        below = (url.removeprefix(base_url) for url in self.servers if url.startswith(f"{base_url}/"))
+        return next((prefix + path for prefix in below), None)
+
     def parameters(self, documents: Documents) -> list[JsonObject]:
         """The operation's own override its path's."""
         found: dict[tuple[str, str], JsonObject] = {}
@@ -61,7 +69,9 @@ def read_operations(documents: Documents, skipped: list[str]) -> Iterator[Operat
                 fields["parameters"] = sequence(shared.get("parameters")) + sequence(fields.get("parameters"))
                 servers = fields.get("servers") or shared.get("servers") or root.get("servers")
                 urls = [_swagger_url(documents, fields)] if documents.swagger else _urls(servers)
-                yield Operation(method, path, fields, [absolute_url(documents, url) for url in urls])
+                yield Operation(
+                    method, path, fields, [absolute_url(documents, url).rstrip("/") for url in urls]
+                )
 
 
 def absolute_url(documents: Documents, url: str) -> str:
