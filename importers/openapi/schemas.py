@@ -13,6 +13,7 @@ import jsonschema_rs
 
 from ...project.schemas import flatten, schema_problems, type_name
 from ...project.values import JsonObject, as_text, is_list, is_object
+from ...project.yaml12 import plain_scalar
 from .documents import Documents, Unusable, mapping, sequence, text
 from .names import unique
 
@@ -29,11 +30,12 @@ _TYPES = {name: name for name in ("string", "integer", "number", "boolean", "obj
     "bool": "boolean",
 }
 _ANNOTATIONS = ("description", "default", "readOnly", "writeOnly", "deprecated")
-_COPIED = (
-    *("format", "const", "pattern", "minLength", "maxLength", "multipleOf"),
+_LIMITS = (
+    *("minLength", "maxLength", "multipleOf"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
-    *("minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties", "dependentRequired"),
+    *("minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"),
 )
+_COPIED = ("format", "const", "pattern", "dependentRequired", *_LIMITS)
 _NULL = {"type": "null"}
 
 
@@ -146,6 +148,7 @@ def _is_alias(schema: Any) -> bool:
 def _own_keywords(schema: JsonObject, note: Note) -> JsonObject:
     """The keywords that hold no schema."""
     own = {key: schema[key] for key in _COPIED if schema.get(key) is not None}
+    own |= {key: plain_scalar(own[key]) for key in _LIMITS if text(own.get(key))}  # a number in quotes
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(own.get(exclusive), bool) and own.pop(exclusive) and bound in own:
             own[exclusive] = own.pop(bound)
