@@ -19,7 +19,7 @@ _DATABASE = re.compile(r"\w[\w.-]*\.sqlite")
 
 def backup(state: Path | str, file: Path) -> None:
     """Writes a new `file`, whole or not at all. Servers may go on using the state."""
-    folder = _embedded(state, "pg_dump --schema=clearfault --format=custom")
+    folder = _embedded(state, "pg_dump")
     with _failing_as(f"Cannot back up to {file}"):
         if not (folder / STATE_FILE).is_file():
             raise _refusal(f"There is no state in {folder}: no server has run there yet")
