@@ -16,7 +16,6 @@ from ...errors.classify import ConnectorError, classify
 from ...errors.upstream import NOTHING, Lifted, lift
 from ...project.values import decode, encode
 from ..call import Call
-from ..inputs import MOST_DETAILS
 from ..rules import Rules, Verdict
 from .credentials import Echoes
 from .endpoint import Endpoint
@@ -30,6 +29,7 @@ _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _MOVED = (301, 307, 308)
+_NULL = Raw(b"null")
 
 _validated = msgspec.json.Decoder(Raw).decode
 
@@ -48,9 +48,11 @@ class Reader:
         if succeeded and answer.body is None:
             raise too_large(self._limit, status)
         content = answer.body or b""
-        if not succeeded or kind != "binary":
+        is_binary = succeeded and kind == "binary"
+        if not is_binary:
             content = _as_utf8(content, answer.headers.text("content-type"))
-        content, body = _without_secrets(content, echoes)
+        content, json = _without_secrets(content, echoes)
+        body = json or ("" if is_binary else content.decode(errors="replace"))
 
         refused = 400 <= status < 500
         lifted = self._lift(content, body) if refused or self._rules.need_message(status) else None
@@ -61,12 +63,12 @@ class Reader:
             told = (lifted or self._lift(content, body)) if succeeded or refused else NOTHING
             raise self._failure(answer, content, told, verdict and _cleaned(verdict, echoes), endpoint)
 
-        if kind == "binary":
+        if is_binary:
             return base64.b64encode(content).decode() or None
         if kind == "text":
             return content.decode(errors="replace") or None
-        if type(body) is Raw:
-            return None if len(body) == 4 and bytes(body) == b"null" else body
+        if json:
+            return None if json == _NULL else json
         if not content.strip():
             return None
         message = f"Invalid JSON in the answer from {self._api}"
@@ -101,7 +103,7 @@ class Reader:
             code=code,
             status=status,
             upstream_code=told.code,
-            details=[endpoint.detail(field) for field in told.fields[:MOST_DETAILS]],
+            details=[endpoint.detail(field) for field in told.fields],
             hint=verdict and verdict.hint,
             retry_after=retry_after(answer.headers.text("retry-after")),
             # What was lifted is logged as the message. The rest of such a body may repeat the caller's input.
@@ -146,15 +148,14 @@ def _charset(content_type: str) -> str:
     return "utf-8" if (name := codecs.lookup(name).name) == "ascii" else name
 
 
-def _without_secrets(content: bytes, echoes: Echoes) -> tuple[bytes, Raw | str]:
-    """The content, and the same as the rules see it: JSON where it is valid, and else text."""
+def _without_secrets(content: bytes, echoes: Echoes) -> tuple[bytes, Raw | None]:
+    """The content, and its JSON where it is valid."""
     try:
         body = _validated(content)
         if not content.isascii():
             content.decode()  # msgspec skips over strings without looking at their encoding
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        content = echoes.from_bytes(content)
-        return content, content.decode(errors="replace")
+        return echoes.from_bytes(content), None
     cleaned = echoes.from_json(content)
     return cleaned, body if cleaned is content else _validated(cleaned)
 

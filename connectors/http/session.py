@@ -92,20 +92,18 @@ class Session:
 
     async def _follow(self, answer: Answer, call: Call, timeout: float) -> Answer:
         for _ in range(MOST_REDIRECTS):
-            sent = answer.request
-            repeats = answer.status in (307, 308) or (
-                answer.status in (301, 302, 303) and sent.method in ("GET", "HEAD")
-            )
-            url = self.link(answer, answer.headers.text("location"))
-            if url is None or not (repeats or answer.status == 303):
+            request = self._redirected(answer)
+            if request is None:
                 break
-            request = (
-                Request(sent.method, url, sent.headers, sent.body)
-                if repeats
-                else Request("GET", url, sent.headers)
-            )
             answer = await self._transport.send(request, call, timeout, reads=True)
         return answer
+
+    def _redirected(self, answer: Answer) -> Request | None:
+        sent, status = answer.request, answer.status
+        url = self.link(answer, answer.headers.text("location"))
+        if url and (status in (307, 308) or (status in (301, 302, 303) and sent.method in ("GET", "HEAD"))):
+            return Request(sent.method, url, sent.headers, sent.body)
+        return Request("GET", url, sent.headers) if url and status == 303 else None
 
     async def _see_other(self, answer: Answer, call: Call, timeout: float) -> Answer:
         """Fetches the result of a write. A failure to do so must not pass for the write's own."""

@@ -81,9 +81,16 @@ class HttpConnection(Connection, kw_only=True):
 
     def folder_problems(self, project: Path) -> Iterator[Problem]:
         for key, name in msgspec.to_builtins(self.tls).items():
-            if name and not (project / name).is_file():
+            if name and not _is_pem(project / name):
                 fix = "Name a PEM file, by a path that is absolute or starts at the project's folder."
-                yield Problem(("tls", key), f"There is no file '{name}'.", fix)
+                yield Problem(("tls", key), f"'{name}' cannot be read, or is not PEM.", fix)
+
+
+def _is_pem(path: Path) -> bool:
+    try:
+        return b"-----BEGIN " in path.read_bytes()
+    except (OSError, ValueError):
+        return False
 
 
 class Param(NamedTuple):

@@ -150,9 +150,7 @@ class Transport:
 
 
 def unusable_tls_files(error: Exception) -> ConnectorError:
-    return ConnectorError(
-        "The connection's tls files are missing or are not PEM", "config", private=str(error)
-    )
+    return ConnectorError("The connection's tls files cannot be used", "config", private=str(error))
 
 
 def _failure(error: RequestError, causes: list[str], request: Request, call: Call) -> ConnectorError:
