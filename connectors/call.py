@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 from msgspec import Raw
@@ -15,6 +15,15 @@ from ..project.values import JsonObject
 # entity: {field, or a path through relations such as "customer.email": the value that it must have}.
 # None in place of the conditions means that no row of that entity is the caller's.
 Owners = Mapping[str, JsonObject | None]
+
+
+class Witness(Protocol):
+    """Keeps a durable record of a call's attempts."""
+
+    async def sending(self, call: "Call") -> None:
+        """Just before each attempt is sent. If it raises, the attempt is not."""
+
+    def failed(self, entry: ErrorEntry) -> None: ...
 
 
 @dataclass(slots=True)
@@ -29,6 +38,9 @@ class Call:
     timeout: float | None = None  # a step's, in place of the action's and the connection's
     patient: bool = False  # wait for an open circuit to close, as an undo does
     unknown_before: bool = False  # an earlier request with this idempotency key left the outcome open
+    failures_before: int = 0  # attempts that the retry policy has already counted
+    pinned: str | None = None  # a run's connection, in place of the one that `on` binds
+    witness: Witness | None = None
     traceparent: str | None = None
 
     # The pipeline sets this before each attempt. A driver clears it for as long as it knows that nothing

@@ -151,7 +151,7 @@ class Gateway:
 
     def _begin(self, connector: AnyConnector, operation: str, on: str | None, call: Call) -> Link | None:
         call.connector, call.operation = connector.name, operation
-        call.connection = self.bindings.find(connector.name, on)
+        call.connection = call.pinned or self.bindings.find(connector.name, on)
         self._observer.began(call)
         return None if call.connection is None else self.links[call.connection]
 
@@ -163,7 +163,7 @@ class Gateway:
             attempt = functools.partial(guarded, attempt)
         try:
             outcome = await link.send(attempt, conduct, call)
-        except (AppError, asyncio.CancelledError):
+        except BaseException:
             self._observer.abandoned(call)
             raise
         if isinstance(outcome, ErrorEntry):

@@ -39,7 +39,7 @@ class Link:
         callers_key = call.idempotency_key is not None
         if conduct.deduplicated and not callers_key:
             call.idempotency_key = str(uuid.uuid4())
-        attempts, unknown = 0, call.unknown_before
+        attempts, unknown = call.failures_before, call.unknown_before
         while True:
             outcome = await self._attempt(attempt, timeout, call)
             if not isinstance(outcome, ConnectorError):
@@ -55,6 +55,8 @@ class Link:
             )
             if unknown:
                 mark_unknown(entry, conduct, callers_key=callers_key)
+            if call.witness:
+                call.witness.failed(entry)
             if isinstance(outcome, _RequestExpired):
                 raise AppError.from_entry(entry)
             if policy is None or policy.max_attempts == 1 or not again:
@@ -80,6 +82,12 @@ class Link:
         if not await self._take_slot(call):
             message = f"Connection '{self._name}' is unavailable: it is at its limit of concurrent calls"
             return ConnectorError(message, "unavailable", retry_after=LONGEST_WAIT_FOR_SLOT)
+        if call.witness:
+            try:
+                await call.witness.sending(call)
+            except BaseException:
+                self._slots.release()
+                raise
         deadline = clock() + timeout
         timer = asyncio.timeout_at(min(deadline, call.deadline))
         try:

@@ -28,6 +28,7 @@ class Limits(Settings, kw_only=True):
     request_timeout: Duration = 60.0
     concurrent_requests: Count = 4096
     rate: Rate | None = None  # per caller
+    takeover_after: Duration = 10.0  # how long a server may be silent before others take its runs
 
 
 class Jwt(Settings, kw_only=True):

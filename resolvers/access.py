@@ -62,10 +62,11 @@ def may_run(context: Context, flow: Flow, environment: str | None, input: Any) -
     return claims
 
 
-def may_approve(context: Context, flow_name: str) -> None:
+def may_approve(context: Context, flow_name: str, environment: str) -> None:
     """Whether the caller started the run is for the run's resolver to check."""
     if not approves(context, flow_name):
         raise _refusal(context, f"approve:{flow_name}")
+    _require_environment(context, environment)
 
 
 def approves(context: Context, flow_name: str) -> bool:
