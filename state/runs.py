@@ -26,6 +26,11 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+def lock_of(run: str) -> str:
+    """Orders a run's decisions, its cancel and the end of its legs, so that no wake-up is lost."""
+    return f"run {run}"
+
+
 class Leg(NamedTuple):
     run: str
     created_at: int  # tells the run from an earlier one with its id, since pruned
@@ -150,7 +155,7 @@ async def hand_over(state: Queries, leg: Leg) -> None:
 
 async def park(state: Database, leg: Leg, tasks: set[str]) -> None:
     """Ends the leg. The next is due when one of these tasks is decided or expires, or on a cancel."""
-    async with state.transaction(lock=f"run {leg.run}") as transaction:
+    async with state.transaction(lock=lock_of(leg.run)) as transaction:
         rows = await transaction.fetch("select id, status, expires_at from run_tasks where run = $1", leg.run)
         times = [expiry if status == "PENDING" else 0 for id, status, expiry in rows if id in tasks]
         await transaction.fetch(
@@ -162,7 +167,7 @@ async def park(state: Database, leg: Leg, tasks: set[str]) -> None:
 
 
 async def finish(
-    transaction: Queries, leg: Leg, status: RunStatus, outcome: str, *, undo_failed: bool, unknown: bool
+    transaction: Queries, leg: Leg, status: RunStatus, outcome: str, undo_failed: bool, unknown: bool
 ) -> bool:
     """False where the leg has lost the run."""
     finished = await transaction.fetch(
@@ -186,7 +191,7 @@ async def wake(state: Queries, run: str) -> Leg | None:
 
 async def cancel(state: Database, run: str) -> Leg | None:
     """Sets the flag that the run reads. Gives the leg that is due, if the run was waiting."""
-    async with state.transaction(lock=f"run {run}") as transaction:
+    async with state.transaction(lock=lock_of(run)) as transaction:
         await transaction.fetch(f"update runs set cancelled = 1 where id = $1 and {_ACTIVE}", run)
         return await wake(transaction, run)
 
@@ -199,7 +204,7 @@ async def cancelled_runs(state: Queries) -> list[str]:
 
 async def reopen(state: Database, leg: Leg, seq: int, events: str) -> bool:
     """Makes a finished run go on from these events. False where someone else was first."""
-    async with state.transaction(lock=f"run {leg.run}") as transaction:
+    async with state.transaction(lock=lock_of(leg.run)) as transaction:
         reopened = await transaction.fetch(
             "update runs set status = 'RUNNING', wake_at = $4, outcome = null, finished_at = null "
             f"where {_IS_CURRENT} and status = 'FAILED' returning id",

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from .database import Database, Queries
-from .runs import Leg, now, wake
+from .runs import Leg, lock_of, now, wake
 
 TaskStatus = Literal["PENDING", "APPROVED", "REJECTED", "EXPIRED", "CANCELLED"]
 
@@ -64,7 +64,7 @@ async def decide(
     state: Database, task: TaskRow, status: TaskStatus, decision: str
 ) -> tuple[bool, Leg | None]:
     """Whether the task was still open, and the leg that is now due."""
-    async with state.transaction(lock=f"run {task.run}") as transaction:
+    async with state.transaction(lock=lock_of(task.run)) as transaction:
         decided = await transaction.fetch(
             f"update run_tasks as t set status = $2, decision = $3 where id = $4 and {_OPEN} "
             "and exists (select 1 from runs where runs.id = t.run and cancelled = 0) returning id",

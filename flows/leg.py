@@ -1,0 +1,79 @@
+"""One leg of a run: it goes forward, or rolls back, until the run finishes or must wait."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from ..errors.entry import Detail, ErrorEntry
+from ..state import runs
+from ..state.runs import Leg, RunRow, RunStatus
+from .execution import Execution, Parked, Stopped, Undoable, rendered
+from .history import Event, History, Outcome, decode_arguments
+from .host import Host
+from .journal import Interrupted, Journal, persistently
+from .model import Program
+from .sending import Sender
+
+_LEVELS = {"compensation-error": "critical", "human-task-error": "warning"}
+
+
+class LegRun:
+    def __init__(self, host: Host, leg: Leg, run: RunRow, program: Program, history: History) -> None:
+        self._host, self._leg, self._run, self._history = host, leg, run, history
+        self._journal = Journal(host, leg, history, on_cancel=lambda: self.sender.cancel())
+        self.sender = Sender(host, self._journal, program, decode_arguments(run.arguments))
+        self.sender.cancelled = bool(run.cancelled)
+
+    async def go(self) -> None:
+        """Raises Interrupted where the run is left for another leg."""
+        try:
+            await self._go()
+        except Interrupted:
+            await self._journal.commit()  # the results of the calls that did end
+            raise
+
+    async def _go(self) -> None:
+        execution, leg = Execution(self.sender), self._leg
+        try:
+            output = await execution.run(self._run.flow)
+        except Parked as parked:
+            await self._journal.commit()
+            await persistently(self._host, leg.run, partial(runs.park, self._host.state, leg, parked.tasks))
+        except Stopped:
+            await self._roll_back(execution.undoable)
+            await self._fail()
+        else:
+            await self._journal.finish("SUCCEEDED", Outcome(output))
+
+    async def _roll_back(self, undoable: list[Undoable]) -> None:
+        """In the reverse of the order in which the steps finished. One failed undo does not stop the rest."""
+        records = self._history.steps
+        for step in [step for step, record in records.items() if record.is_open]:
+            self._journal.note(Event("step-cancelled", step))
+        for step, undo, variables in sorted(undoable, key=lambda each: -records[each.step].position):
+            await self.sender.send(undo, step, partial(rendered, undo.arguments, variables))
+
+    async def _fail(self) -> None:
+        first, failed_undos = self._history.failure, self._history.failed_undos
+        assert first is not None
+        unknown, hint = self._history.unknown_steps, first.hint or {}
+        status: RunStatus = "CANCELLED" if hint.get("cancelled") and not failed_undos else "FAILED"
+        error = first
+        if failed_undos:
+            details = [Detail([step], undo.message, undo.code) for step, undo in failed_undos.items()]
+            message = (
+                f"Could not undo {', '.join(map(repr, list(failed_undos)[:10]))}, after: {first.message}"
+            )
+            error, hint = ErrorEntry.of("compensation-error", message, details=details, cause=first), {}
+        error = replace(
+            error,
+            hint=hint | {"runId": self._leg.run} | ({"unknownSteps": unknown} if unknown else {}),
+            outcome_unknown=bool(unknown) or any(undo.outcome_unknown for undo in failed_undos.values()),
+        )
+        if unknown and not failed_undos:
+            error.suggestion = "Find out whether the steps in hint.unknownSteps were applied."
+        await self._journal.finish(status, Outcome(error=error))
+        level = "warning" if status == "CANCELLED" else _LEVELS.get(error.code, "error")
+        self._host.log(
+            level, self.sender.arguments.request_id, error, runId=self._leg.run, flow=self._run.flow
+        )

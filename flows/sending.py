@@ -1,0 +1,235 @@
+"""Sends one step or undo through the invoke pipeline, so that no crash makes it happen twice.
+
+Each attempt is committed before it is sent. Whoever finds an attempt with no result sends it again only
+if that is safe, and otherwise records that its outcome is unknown.
+"""
+
+import asyncio
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from ..connectors.call import Call, Result
+from ..connectors.failures import mark_unknown
+from ..connectors.query import Selection
+from ..errors.entry import ErrorEntry
+from ..project.connector import Conduct, Connector, Retry
+from ..project.owners import owners_for
+from ..project.values import JsonObject, is_list, is_object, plain
+from ..state.runs import Leg
+from .history import Arguments, Event, EventType, Record, Safety
+from .host import Host
+from .journal import Interrupted, Journal
+from .model import Program, Request, Undo
+
+# How long a write that is on its way may still take after a cancel, so that its outcome is known.
+CANCEL_GRACE = 2.0
+UNDO_RETRY = Retry(max_attempts=5, backoff=0.2)
+
+_KEYS = uuid.UUID("5d0c1f0e-6b0a-4c53-9a57-2f6f0c8e41d7")
+_UNSAFE = Conduct(reads=False, idempotent=False)
+
+
+def key_of(leg: Leg, step: str, purpose: str) -> str:
+    """The same on every attempt and every server."""
+    return str(uuid.uuid5(_KEYS, f"{leg.created_at} {leg.run} {step} {purpose}"))
+
+
+class Sender:
+    """Sends a leg's calls, and cuts them short on a cancel or a shutdown."""
+
+    def __init__(self, host: Host, journal: Journal, program: Program, arguments: Arguments) -> None:
+        self.host, self.journal, self.program, self.arguments = host, journal, program, arguments
+        self.cancelled = False
+        self.going: set[_Sending] = set()
+
+    async def send(self, request: Request, step: str, render: Callable[[], Any]) -> Record:
+        """The call's finished record. `render` gives its `with`, or an ErrorEntry."""
+        return await _Sending(self, request, step).finish(render)
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        for sending in self.going:
+            if not sending.undo:
+                sending.cut(CANCEL_GRACE)
+
+    def stop(self, grace: float) -> None:
+        for sending in self.going:
+            sending.cut(grace)
+
+
+class _Withheld(Exception):
+    """The run has stopped going forward, so the attempt is not sent."""
+
+
+class _Reloaded(Exception):
+    """The call's gateway is about to close."""
+
+
+class _Sending:
+    """One call. To the pipeline it is the `Witness`."""
+
+    def __init__(self, sender: Sender, request: Request, step: str) -> None:
+        self._sender, self._host, self._journal = sender, sender.host, sender.journal
+        self._request, self._step = request, step
+        self.undo = isinstance(request, Undo)
+        self._records = self._journal.history.undos if self.undo else self._journal.history.steps
+        [(self._operation, self._target)] = request.targets.items()
+        self._connection, self._connector = sender.program.aliases[request.on or ""]
+        self._gateway = self._host.gateway
+        self._conduct = _UNSAFE
+        self._timer = asyncio.timeout(None)
+        # Whether an attempt that is not the one now in the pipeline may have been applied.
+        self._unknown = step in self._records and self._records[step].may_be_applied
+        self._in_flight: Call | None = None
+
+    async def finish(self, render: Callable[[], Any]) -> Record:
+        record = self._records.get(self._step)
+        if record and not record.is_open:
+            return record
+        self._sender.going.add(self)
+        try:
+            async with self._timer:
+                given = render()
+                self._settle(given if isinstance(given, ErrorEntry) else await self._result(given))
+        except (TimeoutError, _Withheld):
+            if self.undo or not (self._sender.cancelled or self._journal.history.failure):
+                raise Interrupted from None
+            if self._in_doubt():
+                self._settle(ErrorEntry.of("flow-error", "The run was stopped before the call was answered"))
+            else:
+                self._note("step-cancelled")
+        except Interrupted:
+            raise
+        except Exception as error:
+            self._settle(self._host.report(error, self._sender.arguments.request_id))
+        finally:
+            self._sender.going.remove(self)
+        return self._records[self._step]
+
+    def cut(self, grace: float) -> None:
+        """Only a write that is on its way gets the grace."""
+        writing = self._step in self._records and self._records[self._step].writing
+        deadline = asyncio.get_running_loop().time() + (grace if writing else 0)
+        if not self._timer.expired() and deadline < (self._timer.when() or float("inf")):
+            self._timer.reschedule(deadline)
+
+    async def sending(self, call: Call) -> None:
+        if self._host.stopping:
+            raise Interrupted
+        if self._host.gateway is not self._gateway:
+            raise _Reloaded
+        # Where another branch failed, a write in doubt still gets its retries: they may settle it.
+        if not self.undo and (
+            self._sender.cancelled or (self._journal.history.failure and not self._unknown)
+        ):
+            raise _Withheld
+        self._note("step-started", safety=_safety(self._conduct))
+        await self._journal.commit()
+        if self._sender.cancelled and not self.undo:
+            raise _Withheld
+        self._in_flight = call
+
+    def failed(self, entry: ErrorEntry) -> None:
+        self._in_flight, self._unknown = None, entry.outcome_unknown
+        self._note("attempt-failed", error=entry)
+
+    def _in_doubt(self) -> bool:
+        return self._unknown or bool(self._in_flight and self._in_flight.in_doubt and not self._conduct.reads)
+
+    def _note(self, type: EventType, **members: Any) -> None:
+        if self._step not in self._records:
+            members |= {"kind": self._operation, "target": self._target, "connection": self._connection}
+        self._journal.note(Event(type, self._step, self.undo, **members))
+
+    def _settle(self, result: Result | ErrorEntry) -> None:
+        if isinstance(result, Result) and not result.errors:
+            self._note("step-succeeded", value=self._host.redactor.value(plain(result.data)))
+            return
+        error = result if isinstance(result, ErrorEntry) else result.errors[0]
+        if self.undo and error.error_class == "not-found" and self._deletes():
+            self._note("step-succeeded")
+            return
+        if self._in_doubt() and not error.outcome_unknown:
+            mark_unknown(error, _UNSAFE, callers_key=False)
+        self._note("step-failed", error=error)
+
+    def _deletes(self) -> bool:
+        if self._operation != "invoke":
+            return self._operation == "delete"
+        connector = self._host.project.connectors.get(self._connector)
+        return getattr(connector and connector.actions.get(self._target), "method", None) == "DELETE"
+
+    async def _result(self, given: Any) -> Result | ErrorEntry:
+        while True:
+            project, self._gateway = self._host.project, self._host.gateway
+            connection = project.connections.get(self._connection)
+            if not connection or connection.connector != self._connector or connection.forwards_authorization:
+                return _gone(f"the connection '{self._connection}' as the run began with it")
+            connector = project.connectors[self._connector]
+            if (conduct := self._request.conduct(connector)) is None:
+                return _gone(f"'{self._operation}: {self._target}' on the connector '{self._connector}'")
+            self._conduct = conduct
+            if self._unknown and (_safety(conduct) == "once" or not self._records[self._step].repeatable):
+                return ErrorEntry.of("connection-error", "The server stopped before the call was answered")
+            try:
+                return await self._through_pipeline(connector, given)
+            except _Reloaded:
+                continue
+
+    async def _through_pipeline(self, connector: Connector[Any, Any], given: Any) -> Result | ErrorEntry:
+        request, arguments, record = self._request, self._sender.arguments, self._records.get(self._step)
+        call = Call(
+            arguments.request_id,
+            claims=arguments.claims,
+            idempotency_key=key_of(self._journal.leg, self._step, "undo" if self.undo else "step"),
+            retry=request.retry or self._conduct.retry or (UNDO_RETRY if self.undo else None),
+            timeout=request.timeout,
+            patient=self.undo,
+            unknown_before=self._unknown,
+            failures_before=record.failures if record else 0,
+            pinned=self._connection,
+            witness=self,
+        )
+        if self._operation == "invoke":
+            return await self._gateway.invoke(connector, connector.actions[self._target], None, given, call)
+        given = {} if given is None else given
+        if mistake := _entity_mistake(given, self._host.project.settings.limits.page_size):
+            return ErrorEntry.of("invalid-parameters", mistake, error_class="validation")
+        if arguments.claims is not None:
+            call.owners = owners_for(connector, arguments.claims)
+        selection = Selection(
+            where=given.get("where"), order_by=given.get("orderBy"), first=given.get("first")
+        )
+        return await self._gateway.operate(
+            connector,
+            connector.entities[self._target],
+            self._operation,
+            None,
+            call,
+            id=given.get("id"),
+            data=given.get("data"),
+            selection=selection if self._operation == "list" else None,
+        )
+
+
+def _safety(conduct: Conduct) -> Safety:
+    return (
+        "reads" if conduct.reads else "repeatable" if conduct.idempotent or conduct.deduplicated else "once"
+    )
+
+
+def _gone(what: str) -> ErrorEntry:
+    return ErrorEntry.of("invalid-configuration", f"The project no longer has {what}", error_class="config")
+
+
+def _entity_mistake(given: JsonObject | Any, page_size: int) -> str | None:
+    """What the doors' own types rule out for a direct operation."""
+    if not is_object(given):
+        return "with must be an object"
+    first, order = given.get("first"), given.get("orderBy")
+    if first is not None and not (type(first) is int and first <= page_size):
+        return f"first must be a whole number, at most {page_size} (limits.page-size)"
+    if order is not None and not (is_list(order) and all(isinstance(term, str) for term in order)):
+        return "orderBy must be a list of field names"
+    return None

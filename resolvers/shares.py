@@ -1,0 +1,58 @@
+"""Expiring links to a run's read-only page. Whoever sees a run may share it."""
+
+import secrets
+import uuid
+
+import msgspec
+
+from ..errors.entry import AppError, quoted
+from ..flows.history import History
+from ..flows.views import Run, iso, run_view
+from ..state import runs, shares
+from ..state.database import Database
+from ..state.runs import SECOND, now
+from . import access
+from .context import Context
+from .runs import ID, bad_argument, find_run
+
+DEFAULT_LIFE, LONGEST_LIFE = 86_400, 30 * 86_400
+
+
+class Share(msgspec.Struct, rename="camel"):
+    id: str
+    run_id: str
+    url: str
+    expires_at: str
+
+
+async def share_run(context: Context, id: str, expires_in: int | None = None) -> Share:
+    access.require_credentials(context)
+    await find_run(context, id)
+    life = DEFAULT_LIFE if expires_in is None else expires_in
+    if not 1 <= life <= LONGEST_LIFE:
+        raise bad_argument("expiresIn", f"from 1 to {LONGEST_LIFE} seconds")
+    share, token, expiry = str(uuid.uuid4()), secrets.token_urlsafe(32), now() + life * SECOND
+    await shares.insert_share(context.runtime.state, share, token, id, expiry)
+    return Share(share, id, f"/share/{token}", iso(expiry))
+
+
+async def revoke_share(context: Context, id: str) -> bool:
+    access.require_credentials(context)
+    state, caller = context.runtime.state, context.caller
+    starter = await shares.starter_of_share(state, id) if ID.fullmatch(id) else None
+    if starter is None or not (caller.is_owner or starter == caller.id):
+        raise AppError("not-found", f"Unknown share {quoted(id)}")
+    await shares.expire_share(state, id)
+    return True
+
+
+async def shared_run(state: Database, token: str) -> Run:
+    """The link is the credential."""
+    share = await shares.find_share(state, token)
+    run = share and await runs.read_run(state, share[0])
+    if not share or not run:
+        raise AppError("not-found", "There is no such link")
+    if share[1] <= now():
+        raise AppError("share-error", "This link has expired or was revoked")
+    view = run_view(run, History(await runs.read_events(state, [run.id])), outputs=False)
+    return msgspec.structs.replace(view, input=None, output=None)
