@@ -1,4 +1,4 @@
-"""Writes one leg's events. Events noted together share a commit: a step's result and the next one's intent."""
+"""Writes one leg's events. Those noted together share a commit: a step's result and the next's intent."""
 
 import asyncio
 import time

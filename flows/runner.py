@@ -73,7 +73,7 @@ class Runner:
     async def create(
         self, project: Project, flows: Mapping[str, Flow], run: RunRow, arguments: Arguments
     ) -> RunRow:
-        """`run` still lacks its program and arguments. `flows` are those that its request was checked against."""
+        """Fills in the run's program and arguments. `flows` are those that its request was checked against."""
         digests = self._digests if flows is self._flows else {}
         if (run.flow, run.env) not in digests:
             program = Program.of(run.flow, run.env, flows, project).as_json()

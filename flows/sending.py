@@ -20,7 +20,7 @@ from ..state.runs import Leg
 from .history import Arguments, Event, EventType, Record, Safety
 from .host import Host
 from .journal import Interrupted, Journal
-from .model import Program, Request, Undo
+from .model import Operation, Program, Request, Undo
 
 # How long a write that is on its way may still take after a cancel, so that its outcome is known.
 CANCEL_GRACE = 2.0
@@ -74,6 +74,7 @@ class _Sending:
         self._request, self._step = request, step
         self.undo = isinstance(request, Undo)
         self._records = self._journal.history.undos if self.undo else self._journal.history.steps
+        self._operation: Operation
         [(self._operation, self._target)] = request.targets.items()
         self._connection, self._connector = sender.program.aliases[request.on or ""]
         self._gateway = self._host.gateway

@@ -85,7 +85,7 @@ def outcome_of(run: RunRow) -> Outcome:
 
 
 def run_view(run: RunRow, history: History, *, outputs: bool) -> Run:
-    """`outputs` shows what each step returned, of which the flow's author may have meant to give only part."""
+    """`outputs` shows all that each step returned, where the flow's own output may give only a part."""
     outcome = outcome_of(run)
     return Run(
         id=run.id,

@@ -153,7 +153,7 @@ async def retry_undo(context: Context, id: str, include_unknown: bool = False) -
         raise AppError("conflict", "The run has not ended with a failed undo")
     steps = [step for step, undo in failed.items() if include_unknown or undo.repeatable or not undo.doubted]
     if not steps:
-        message = "Each failed undo may have been applied, and is not safe to repeat. If none was, set includeUnknown"
+        message = "The failed undos may have been applied. If you know that they were not, set includeUnknown"
         raise AppError("conflict", message, hint={"steps": list(failed)})
     leg = Leg(id, run.created_at, run.leg)
     events = encode([Event("undo-retried", step, undo=True) for step in steps]).decode()

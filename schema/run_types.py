@@ -1,7 +1,6 @@
 """The types of flows, runs, tasks and shares."""
 
 from enum import Enum
-from typing import Any
 
 import strawberry
 
@@ -9,43 +8,42 @@ from .scalars import JSON
 from .types import ErrorEntry, PageInfo, described
 
 
-def _enum(name: str, description: str, /, **members: str) -> Any:
-    values = {key: strawberry.enum_value(key, description=text) for key, text in members.items()}
-    made: Any = Enum(name, values)
-    return strawberry.enum(made, description=description)
+@strawberry.enum(description="Where a run stands.")
+class RunStatus(Enum):
+    RUNNING = strawberry.enum_value("RUNNING", description="It is going forward, or rolling back.")
+    WAITING = strawberry.enum_value("WAITING", description="It waits for a task to be decided.")
+    SUCCEEDED = strawberry.enum_value("SUCCEEDED", description="Every step was done.")
+    FAILED = strawberry.enum_value("FAILED", description="It was rolled back, unless `error` says otherwise.")
+    CANCELLED = strawberry.enum_value("CANCELLED", description="It was cancelled and rolled back.")
 
 
-RunStatus = _enum(
-    "RunStatus",
-    "Where a run stands.",
-    RUNNING="It is going forward, or rolling back.",
-    WAITING="It waits for a task to be decided.",
-    SUCCEEDED="Every step was done.",
-    FAILED="It failed and was rolled back, as far as `error` does not say otherwise.",
-    CANCELLED="It was cancelled and rolled back.",
-)
-StepStatus = _enum(
-    "StepStatus",
-    "Where a step or an undo stands.",
-    RUNNING="It has begun.",
-    WAITING="Its task is not decided yet.",
-    SUCCEEDED="It was done.",
-    FAILED="It failed. A call that failed was not applied.",
-    UNKNOWN="It is a write that may or may not have been applied.",
-    SKIPPED="Its `if` was false.",
-    CANCELLED="The run stopped before it was done. A call that was cancelled was not applied.",
-    UNDONE="It was done, and then undone.",
-    UNDO_FAILED="It was done, and its undo failed.",
-)
-TaskStatus = _enum(
-    "TaskStatus",
-    "Where a task stands.",
-    PENDING="It can be decided.",
-    APPROVED="The run goes on.",
-    REJECTED="The run rolls back.",
-    EXPIRED="Nobody decided it in time, so the run rolls back.",
-    CANCELLED="Its run ended first.",
-)
+@strawberry.enum(description="Where a step or an undo stands.")
+class StepStatus(Enum):
+    RUNNING = strawberry.enum_value("RUNNING", description="It has begun.")
+    WAITING = strawberry.enum_value("WAITING", description="Its task is not decided yet.")
+    SUCCEEDED = strawberry.enum_value("SUCCEEDED", description="It was done.")
+    FAILED = strawberry.enum_value("FAILED", description="It failed. A call that failed was not applied.")
+    UNKNOWN = strawberry.enum_value(
+        "UNKNOWN", description="It is a write that may or may not have been applied."
+    )
+    SKIPPED = strawberry.enum_value("SKIPPED", description="Its `if` was false.")
+    CANCELLED = strawberry.enum_value(
+        "CANCELLED",
+        description="The run stopped before it was done. A call that was cancelled was not applied.",
+    )
+    UNDONE = strawberry.enum_value("UNDONE", description="It was done, and then undone.")
+    UNDO_FAILED = strawberry.enum_value("UNDO_FAILED", description="It was done, and its undo failed.")
+
+
+@strawberry.enum(description="Where a task stands.")
+class TaskStatus(Enum):
+    PENDING = strawberry.enum_value("PENDING", description="It can be decided.")
+    APPROVED = strawberry.enum_value("APPROVED", description="The run goes on.")
+    REJECTED = strawberry.enum_value("REJECTED", description="The run rolls back.")
+    EXPIRED = strawberry.enum_value(
+        "EXPIRED", description="Nobody decided it in time, so the run rolls back."
+    )
+    CANCELLED = strawberry.enum_value("CANCELLED", description="Its run ended first.")
 
 
 @strawberry.type(description="A program of steps that finishes or is undone.")

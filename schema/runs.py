@@ -58,7 +58,7 @@ async def runs(
     ] = run_resolvers.DEFAULT_PAGE_SIZE,
     after: Annotated[str | None, _about("The `endCursor` of the page before.")] = None,
 ) -> Any:
-    return await run_resolvers.list_runs(context, flow, status, first or 0, after)
+    return await run_resolvers.list_runs(context, flow, status and status.name, first or 0, after)
 
 
 @fields.query(list[HumanTask] | None, "The open tasks that the caller may decide, oldest first.")
