@@ -1,0 +1,159 @@
+"""A field and the column that holds it. Each database says how values go in and come out."""
+
+import base64
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any, Literal
+
+import msgspec
+
+from ...project.schemas import Types, flatten
+from ...project.values import JsonObject
+
+Kind = Literal["text", "integer", "number", "decimal", "boolean", "instant", "binary", "json", "any"]
+Bind = Callable[[Any], str]  # takes a value, and gives its placeholder
+
+LARGEST_INTEGER = 2**63 - 1
+
+_KINDS: dict[str | None, Kind] = {
+    "string": "text",
+    "integer": "integer",
+    "number": "number",
+    "boolean": "boolean",
+    "object": "json",
+    "array": "json",
+}
+_STRING_KINDS: dict[str | None, Kind] = {"decimal": "decimal", "date-time": "instant", "byte": "binary"}
+_PRECISION = re.compile(r"(?:numeric|decimal)\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)", re.IGNORECASE)
+_CLAIMED_NUMBERS = {
+    "integer": re.compile(r"-?(0|[1-9][0-9]{0,200})"),
+    "decimal": re.compile(r"-?[0-9]{1,200}(\.[0-9]{1,200})?"),
+}
+_CLAIM_TYPES: dict[Kind, tuple[type, ...]] = {
+    "integer": (int,),
+    "number": (int, float),
+    "decimal": (int,),
+    "boolean": (bool,),
+    "any": (str, int),
+}
+
+
+class Unfit(ValueError):
+    """A value that a column cannot take. The text follows the field's name in a message."""
+
+
+class Facts(msgspec.Struct):
+    """What the database's catalog says of a column."""
+
+    name: str
+    declared: str = "text"  # its type, as it was written
+    nullable: bool = True
+    has_default: bool = False
+    generated: bool = False  # the database gives the value, and no caller should
+    # The rest is PostgreSQL's. `base` is the type without domains and arrays around it.
+    base: str = "text"
+    base_schema: str = "pg_catalog"
+    array: bool = False
+    labels: list[str] | None = None  # an enum's
+    comment: str | None = None
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def kind_of(shape: JsonObject) -> Kind:
+    kind = _KINDS.get(shape.get("type"), "any")
+    return _STRING_KINDS.get(shape.get("format"), kind) if kind == "text" else kind
+
+
+class Column(ABC):
+    """`table` is the SQL name under which a statement knows the column's table."""
+
+    def __init__(self, field: str, schema: Any, types: Types, facts: Facts) -> None:
+        self.field, self.facts, self.name = field, facts, quote(facts.name)
+        self.kind: Kind = kind_of(flatten(schema, types))
+        self.only_int64 = False
+        limits = _PRECISION.fullmatch(facts.declared)
+        self.digits = limits and (int(limits[1]), int(limits[2] or 0))  # in all, and after the point
+
+    @abstractmethod
+    def compared(self, table: str) -> str:
+        """The expression that filters, orders and joins use."""
+
+    @abstractmethod
+    def operand(self, placeholder: str) -> str:
+        """A bound value or a key, as an expression to set against `compared`."""
+
+    @abstractmethod
+    def assigned(self, placeholder: str) -> str: ...
+
+    @abstractmethod
+    def like(self, table: str, pattern: str, bind: Bind) -> str: ...
+
+    @abstractmethod
+    def bound(self, value: Any) -> Any:
+        """A JSON value other than null, as the database's client takes it. Raises `Unfit`."""
+
+    @abstractmethod
+    def owned(self, table: str, claim: Any, bind: Bind) -> str:
+        """The condition that the column equals this bound claim. The database must not fail on it."""
+
+    def stored(self, value: Any) -> Any:
+        """As `bound`, for a write. PostgreSQL would round to the declared scale, and SQLite ignore it."""
+        if value is None:
+            return None
+        bound = self.bound(value)
+        if self.digits and self.kind == "decimal" and (number := Decimal(value)):
+            precision, scale = self.digits
+            if decimal_places(number) > scale:
+                raise Unfit(f"must have at most {scale} decimal places")
+            if number.adjusted() >= precision - scale:
+                raise Unfit(f"must have at most {precision - scale} digits before the point")
+        return bound
+
+    def is_beyond(self, value: Any) -> bool:
+        """Whether this is an integer that no row can hold."""
+        return self.only_int64 and type(value) is int and not -LARGEST_INTEGER - 1 <= value <= LARGEST_INTEGER
+
+    def claimed(self, claim: Any) -> Any:
+        """A claim as a value of this field, or None where it is not one."""
+        digits = _CLAIMED_NUMBERS.get(self.kind)
+        if digits and isinstance(claim, str) and digits.fullmatch(claim):  # as a JWT's `sub` always is
+            claim = int(claim) if self.kind == "integer" else claim
+        elif type(claim) not in _CLAIM_TYPES.get(self.kind, (str,)):
+            return None
+        try:
+            str(self.bound(claim)).encode()
+        except ValueError:
+            return None
+        return claim
+
+
+def decimal_places(number: Decimal) -> int:
+    return len(f"{number:f}".partition(".")[2].rstrip("0"))
+
+
+def checked_text(text: str) -> str:
+    if "\0" in text:
+        raise Unfit("must not hold a NUL character")
+    return text
+
+
+def from_base64(text: Any) -> bytes:
+    try:
+        return base64.b64decode(text, validate=True)
+    except (ValueError, TypeError):
+        raise Unfit("must be base64") from None
+
+
+def parse_instant(text: Any) -> datetime:
+    """In UTC, where the text has a zone."""
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else moment
+    except (ValueError, TypeError, OverflowError):
+        raise Unfit("must be an ISO 8601 date and time") from None

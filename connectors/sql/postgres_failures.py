@@ -1,0 +1,118 @@
+"""What PostgreSQL's SQLSTATEs mean: https://www.postgresql.org/docs/current/errcodes-appendix.html"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import asyncpg
+
+from ...errors.classify import ConnectorError
+from ...project.values import is_list
+from . import failures
+from .backend import Origin, Statement
+from .failures import Constraint, Meaning, failure, fields_of, unfit, violation
+
+CLIENT_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
+
+_CONSTRAINTS: dict[str, Constraint] = {
+    "23505": "unique",
+    "23P01": "unique",
+    "23503": "reference",
+    "23001": "reference",
+    "23502": "required",
+    "23514": "check",
+    "44000": "check",
+}
+_UNAVAILABLE: Meaning = "unavailable", "The database is overloaded, or is not accepting connections"
+# By the whole SQLSTATE, else by its class.
+_MEANINGS: dict[str, Meaning] = {
+    "08": failures.LOST,
+    "0A": failures.MISMATCH,
+    "22": failures.BAD_VALUE,
+    "25006": failures.READ_ONLY,
+    "25P03": failures.LOST,
+    "28": ("auth", "Authentication failed at the database"),
+    "3D": ("config", "The connection's database does not exist"),
+    "3F": failures.MISMATCH,
+    "40": failures.LOCKED,
+    "40003": failures.LOST,  # "statement completion unknown"
+    "42": failures.MISMATCH,
+    "42501": ("auth", "The database denies this to the connection's role"),
+    "53": _UNAVAILABLE,
+    "53100": failures.STORAGE,
+    "54": failures.TOO_COMPLEX,
+    "55000": failures.MISMATCH,
+    "55P03": failures.LOCKED,
+    "57": failures.LOST,
+    "57014": ("timeout", "The statement timed out in the database"),
+    "57P03": _UNAVAILABLE,
+    "58": failures.STORAGE,
+    "XX001": failures.STORAGE,
+}
+# The table, which for a partition is the one that it is part of, and the columns of a constraint or an index.
+_CONSTRAINED = """
+    select (select relname from pg_class where oid = coalesce(pg_partition_root(t), t)),
+           array(select attname::text from pg_attribute where attrelid = t and attnum = any(coalesce(
+               (select conkey from pg_constraint where conrelid = t and conname = $3 limit 1),
+               (select indkey::int2[] from pg_index join pg_class on pg_class.oid = indexrelid
+                where indrelid = t and relname = $3))) order by attnum)
+    from to_regclass(format('%I.%I', $1::text, $2::text)) as t"""
+
+Constrained = dict[tuple[str, str, str], tuple[str, list[str]]]
+
+
+def plain_failure(error: Exception) -> ConnectorError:
+    if not isinstance(error, asyncpg.PostgresError):
+        refused = isinstance(error, ConnectionRefusedError)
+        meaning: Meaning = ("connection", "Connection refused by the database") if refused else failures.LOST
+        return failure(meaning, None, repr(error))
+    state: str = error.sqlstate
+    meaning = _MEANINGS.get(state) or _MEANINGS.get(state[:2], failures.REFUSED)
+    return failure(meaning, state, str(error))
+
+
+async def explain(
+    error: Any,
+    connection: Any,
+    about: Statement | Iterable[str],
+    origins: Sequence[Origin],
+    constrained: Constrained,
+) -> ConnectorError:
+    """Ends the failed transaction, and asks which field was at fault. `constrained` keeps the answers."""
+    state: str = getattr(error, "sqlstate", "")
+    constraint = _CONSTRAINTS.get(state)
+    if not constraint and not state.startswith("22"):
+        return plain_failure(error)
+    fields: list[str] = []
+    with suppress(*CLIENT_ERRORS):
+        if connection.is_in_transaction():
+            await connection.execute("rollback")
+        if error.table_name:
+            key = error.schema_name, error.table_name, error.constraint_name
+            if key not in constrained:
+                constrained[key] = tuple(await connection.fetchrow(_CONSTRAINED, *key))
+            table, columns = constrained[key]
+            fields = fields_of([error.column_name] if error.column_name else columns, table, about)
+        elif origin := await _refused_value(connection, origins):
+            refusal = unfit(origin.role, origin.column, "does not fit its type in the database")
+            refusal.upstream_code, refusal.private = state, str(error)
+            return refusal
+    if constraint == "reference":  # the other end of it may be what changed
+        written = {origin.column.field for origin in origins if origin.role in ("data", "params")}
+        fields = [field for field in fields if field in written]
+    return violation(constraint, fields, state, str(error)) if constraint else plain_failure(error)
+
+
+async def _refused_value(connection: Any, origins: Sequence[Origin]) -> Origin | None:
+    """PostgreSQL does not say which value it could not cast, so each is put to it alone."""
+    for origin in origins:
+        role, column, value = origin
+        cast = column.operand("value") if role in ("id", "where", "after") else column.assigned("value")
+        if role == "data":
+            cast += f"::{column.facts.declared}"
+        try:
+            values = value if is_list(value) else [value]
+            await connection.fetch(f"select count({cast}) from unnest($1::text[]) as value", values)
+        except (asyncpg.DataError, asyncpg.IntegrityConstraintViolationError):
+            return origin
+    return None

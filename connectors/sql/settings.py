@@ -1,0 +1,85 @@
+"""What the `sql` driver adds to a connection, an action and an entity, and what can be wrong with that."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from ...project.connector import Action, Connection, Connector, Entity
+from ...project.diagnostics import Problem, unknown_name
+from ...project.schemas import flatten
+from ...project.units import Count
+from .script import Script
+
+SQLITE_PREFIX = "sqlite:///"
+LONGEST_FIELD_NAME = 63  # in bytes; PostgreSQL cuts a longer one
+
+_URL = re.compile(r"sqlite:///(?!:memory:).+|postgres(ql)?://.*")
+_PASSWORD = re.compile(r"://[^:/@]*:(.+)@|[?&](?:ssl)?password=([^&]+)")
+_TRANSACTION_WORDS = ("begin", "start", "commit", "end", "rollback", "abort")
+
+
+class SqlConnection(Connection, kw_only=True):
+    url: str
+    pool_size: Count = 10
+
+    @property
+    def passwords(self) -> list[str]:
+        written = [match[1] or match[2] for match in _PASSWORD.finditer(self.url)]
+        return [*written, *map(unquote, written)]
+
+    def problems(self) -> Iterator[Problem]:
+        if not _URL.fullmatch(self.url):
+            fix = "Write sqlite:///path/to/file.db or postgresql://user:password@host/database."
+            yield Problem(("url",), "The URL names neither a SQLite file nor PostgreSQL.", fix, "V1103")
+
+
+class SqlAction(Action, kw_only=True):
+    sql: str | list[str]
+
+    @property
+    def statements(self) -> list[str]:
+        return [self.sql] if isinstance(self.sql, str) else self.sql
+
+
+class SqlEntity(Entity, kw_only=True):
+    table: str
+    schema: str | None = None
+
+    def column(self, field: str) -> str:
+        return self.fields[field].get("column", field)
+
+
+SqlConnector = Connector[SqlAction, SqlEntity]
+
+
+def connector_problems(connector: SqlConnector) -> Iterator[Problem]:
+    for name, action in connector.actions.items():
+        yield from (problem.under("actions", name, "sql") for problem in _sql_problems(action, connector))
+    for name, entity in connector.entities.items():
+        yield from (problem.under("entities", name, "fields") for problem in _field_problems(entity))
+
+
+def _sql_problems(action: SqlAction, connector: SqlConnector) -> Iterator[Problem]:
+    declared = flatten(action.params_schema, connector.types).get("properties", {})
+    for index, sql in enumerate(action.statements or [""]):
+        script = Script(sql)
+        if not script.words:
+            yield Problem((index,), "The statement is empty.", "Write one, or remove the action.", "V1103")
+        elif script.words[0] in _TRANSACTION_WORDS:
+            fix = "Remove it: a list of statements is one transaction."
+            yield Problem((index,), "An action cannot begin or end a transaction.", fix)
+        elif ";" in script.words and script.words[0] != "create":  # the body of a trigger has several
+            yield Problem((index,), "This text holds several statements.", "Write them as a list.")
+        for name in dict.fromkeys(param.name for param in script.params if param.name not in declared):
+            yield unknown_name((index,), "param", name, declared)
+
+
+def _field_problems(entity: SqlEntity) -> Iterator[Problem]:
+    if not entity.fields:
+        yield Problem((), "The entity has no fields.", "List the columns that callers may reach.", "V1102")
+    for field, schema in entity.fields.items():
+        if not isinstance(schema.get("column", field), str):
+            yield Problem((field, "column"), "'column' must be text.", "Put it in quotes.", "V1103")
+        if not 0 < len(field.encode()) <= LONGEST_FIELD_NAME:
+            cause = f"A field's name must have 1 to {LONGEST_FIELD_NAME} bytes."
+            yield Problem((field,), cause, "Rename the field, and name its 'column'.", "V1105")

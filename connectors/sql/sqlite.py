@@ -1,0 +1,192 @@
+"""SQLite. Each connection has a thread of its own, so the event loop never waits for the file."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ...project.values import JsonObject, encode
+from . import failures
+from .backend import Backend, Found, Session, Shapes, Statement, TableName
+from .columns import Bind, Column, Facts, Unfit
+from .script import Script
+from .sqlite_columns import FUNCTIONS, SqliteColumn, compare_decimals, packed, unpacked
+from .sqlite_failures import explain
+
+T = TypeVar("T")
+
+BUSY_SECONDS = 5
+STEPS_BETWEEN_CHECKS = 100_000  # of SQLite's virtual machine: a few milliseconds
+
+# A lone `integer primary key` is the rowid, which SQLite fills in, unless the key has an index of its own.
+_DESCRIBE = """
+    select name, type, not ("notnull" or rowid_), dflt_value is not null or rowid_, hidden > 1 or rowid_
+    from (select *, pk and not exists (select 1 from pragma_index_list(?1, ?2) where origin = 'pk') as rowid_
+          from pragma_table_xinfo(?1, ?2) where hidden <> 1)"""
+
+
+class Sqlite(Backend):
+    column_type = SqliteColumn
+    placeholder_sign = "?"
+    never_replace = " or abort"
+
+    def __init__(self, path: Path, limit: int) -> None:
+        self._path, self._limit = path, limit
+        self.write_turn = asyncio.Lock()
+
+    async def connect(self) -> Session:
+        return _Session(self._path, self._limit)
+
+    def record(self, columns: Sequence[Column], table: str) -> str:
+        return ", ".join(f"{table}.{column.name}" for column in columns) or "null"
+
+    def key(self, expression: str) -> str:
+        return expression
+
+    def listed(self, columns: Sequence[Sequence[Any]], bind: Bind) -> str:
+        rows = encode([[packed(key) for key in row] for row in zip(*columns, strict=True)]).decode()
+        keys = "".join(
+            f", iif(json_type(value, '$[{index}]') = 'object', unpacked(json_extract(value, '$[{index}]')),"
+            f" json_extract(value, '$[{index}]')) as k{index}"
+            for index in range(len(columns))
+        )
+        return f"(select key as n{keys} from json_each({bind(rows)}))"
+
+    def to_cursor(self, key: Any) -> Any:
+        return packed(key)
+
+    def from_cursor(self, value: Any) -> Any:
+        return unpacked(value)
+
+
+class _Session(Session):
+    def __init__(self, path: Path, limit: int) -> None:
+        self._path, self._limit = path, limit
+        self._thread = ThreadPoolExecutor(1, "sqlite")
+        self._connection: sqlite3.Connection | None = None
+        self._file: int | None = None
+        self._closed = False
+
+    @property
+    def is_open(self) -> bool:
+        return not self._closed
+
+    async def fetch(self, statement: Statement) -> Found:
+        def run(connection: sqlite3.Connection) -> Found:
+            with closing(connection.execute(statement.sql, statement.values)) as rows:
+                return self._found(rows, statement.shown, statement.key_count)
+
+        return await self._in_thread(run, statement)
+
+    async def perform(self, script: Script, params: JsonObject, shapes: Shapes) -> list[str] | int:
+        def column(name: str, schemas: JsonObject) -> SqliteColumn:
+            return SqliteColumn(name, schemas.get(name), shapes.types, Facts(name, "numeric"))
+
+        def bound(name: str) -> Any:
+            param = column(name, shapes.params)
+            try:
+                return param.stored(params.get(name))
+            except Unfit as error:
+                raise failures.unfit("params", param, str(error)) from None
+
+        def run(connection: sqlite3.Connection) -> list[str] | int:
+            values = {param.name: bound(param.name) for param in script.params}
+            before = connection.total_changes
+            with closing(connection.execute(script.text(lambda param: f":{param.name}"), values)) as rows:
+                if rows.description:
+                    shown = [column(name, shapes.columns) for name, *_ in rows.description]
+                    return self._found(rows, shown, 0).records
+            # The cursor's own count misses a statement that starts with `with`.
+            changed = connection.total_changes != before
+            return connection.execute("select changes()").fetchone()[0] if changed else 0
+
+        return await self._in_thread(run, shapes.params)
+
+    async def query(self, sql: str, *values: Any) -> Sequence[Sequence[Any]]:
+        return await self._in_thread(lambda connection: connection.execute(sql, values).fetchall())
+
+    async def describe(self, tables: Sequence[TableName]) -> list[list[Facts]]:
+        def columns(connection: sqlite3.Connection, schema: str | None, table: str) -> list[Facts]:
+            try:
+                rows = connection.execute(_DESCRIBE, (table, schema or "main")).fetchall()
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
+                    raise
+                return []  # a broken view must not take the other tables with it
+            return [
+                Facts(name, kind, bool(null), bool(default), bool(own))
+                for name, kind, null, default, own in rows
+            ]
+
+        return await self._in_thread(lambda connection: [columns(connection, *name) for name in tables])
+
+    async def begin(self, *, read_only: bool) -> None:
+        # A write takes its lock at the start: one that has already read could not wait for it.
+        script = "pragma query_only = on; begin" if read_only else "pragma query_only = off; begin immediate"
+        await self._in_thread(lambda connection: connection.executescript(script))
+
+    async def commit(self) -> None:
+        await self._in_thread(sqlite3.Connection.commit)
+
+    async def roll_back(self) -> None:
+        if self._connection and self._connection.in_transaction:
+            await self._in_thread(sqlite3.Connection.rollback)
+
+    async def close(self) -> None:
+        self._closed = True
+        closed = self._thread.submit(lambda: self._connection and self._connection.close())
+        self._thread.shutdown(wait=False)
+        await asyncio.wrap_future(closed)
+
+    def _in_thread(
+        self, task: Callable[[sqlite3.Connection], T], about: Statement | Iterable[str] = ()
+    ) -> asyncio.Future[T]:
+        def run() -> T:
+            try:
+                return task(self._connected())
+            except sqlite3.Error as error:
+                raise explain(error, self._connection, about) from None
+
+        return asyncio.get_running_loop().run_in_executor(self._thread, run)
+
+    def _connected(self) -> sqlite3.Connection:
+        if self._connection is None:
+            uri = f"{self._path.absolute().as_uri()}?mode=rw"  # which never creates the file
+            self._file = self._inode()
+            connection = sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None)
+            connection.execute("pragma foreign_keys = on")
+            # Unlike `interrupt`, this also stops a statement that had not yet started.
+            connection.set_progress_handler(lambda: self._closed, STEPS_BETWEEN_CHECKS)
+            connection.create_collation("decimal", compare_decimals)
+            for name, function in FUNCTIONS.items():
+                connection.create_function(name, 1, function, deterministic=True)
+            self._connection = connection
+        elif not self._connection.in_transaction and self._inode() != self._file:
+            raise failures.failure(failures.LOST, None, "the file was replaced or removed")
+        return self._connection
+
+    def _inode(self) -> int | None:
+        with suppress(OSError):
+            return self._path.stat().st_ino
+
+    def _found(self, rows: Iterable[Sequence[Any]], shown: Sequence[Any], key_count: int) -> Found:
+        fields = [column.field for column in shown]
+        converted = [(column.field, column.shown) for column in shown if column.shown]
+        records: list[str] = []
+        keys: list[Sequence[Any]] = []
+        size = 0
+        for row in rows:
+            record = dict(zip(fields, row, strict=False))
+            for field, convert in converted:
+                if record[field] is not None:
+                    record[field] = convert(record[field])
+            text = encode(record)
+            size += len(text) + 1
+            if size > self._limit:
+                raise failures.too_large(self._limit)
+            records.append(text.decode())
+            keys.append(row[len(row) - key_count :])
+        return Found(records, list(zip(*keys, strict=True)) or [()] * key_count)

@@ -1,0 +1,209 @@
+"""Values in SQLite, which stores only integers, floats, text and blobs, whatever a column's declared type."""
+
+import base64
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from ...project.schemas import Types
+from ...project.values import decode, encode
+from ..in_memory import like_as_glob
+from .columns import (
+    LARGEST_INTEGER,
+    Bind,
+    Column,
+    Facts,
+    Kind,
+    Unfit,
+    checked_text,
+    decimal_places,
+    from_base64,
+    parse_instant,
+)
+
+_INFINITIES = {math.inf: "Infinity", -math.inf: "-Infinity"}
+_FRACTION_ZEROS = re.compile(r"(\.\d*[1-9])0+")
+_checked_json = msgspec.json.Decoder(Raw).decode
+_sorted_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
+
+
+def affinity(declared: str) -> str:
+    """What SQLite converts a column's values to: https://sqlite.org/datatype3.html#affinity"""
+    signs = {"integer": "int", "text": "char|clob|text", "blob": "blob|^$|^any$", "real": "real|floa|doub"}
+    return next((name for name, sign in signs.items() if re.search(sign, declared.lower())), "numeric")
+
+
+class SqliteColumn(Column):
+    def __init__(self, field: str, schema: Any, types: Types, facts: Facts) -> None:
+        super().__init__(field, schema, types, facts)
+        self._affinity = affinity(facts.declared)
+        self._keeps_text = self._affinity in ("text", "blob")
+        if "json" in facts.declared.lower():
+            self.kind = "json"
+        elif "blob" in facts.declared.lower() and self.kind == "text":
+            self.kind = "binary"
+        self.only_int64 = self.kind in ("integer", "any")
+        self._comparison = _COMPARISONS.get(self.kind, "{}")
+        if self.kind == "decimal" and self._keeps_text:
+            self._comparison = "cast({} as text) collate decimal"
+        # Gives a value that is not null as JSON has it. None where it is that already.
+        self.shown = self._shown_decimal if self.kind == "decimal" else _SHOWN.get(self.kind)
+        if self.kind == "text" and self._affinity != "text":
+            self.shown = _shown_text
+
+    def compared(self, table: str) -> str:
+        return self._comparison.format(f"{table}.{self.name}")
+
+    def operand(self, placeholder: str) -> str:
+        return self._comparison.format(placeholder)
+
+    def assigned(self, placeholder: str) -> str:
+        return placeholder
+
+    def like(self, table: str, pattern: str, bind: Bind) -> str:
+        """SQLite's own `like` ignores the case of ASCII letters."""
+        return f"{table}.{self.name} glob {bind(like_as_glob(checked_text(pattern)))}"
+
+    def owned(self, table: str, claim: Any, bind: Bind) -> str:
+        condition = f"{self.compared(table)} = {self.operand(bind(claim))}"
+        if self.kind == "text" and not self._keeps_text:  # there '007' and '7' are the same number
+            return f"{condition} and cast({table}.{self.name} as text) = {bind(claim)}"
+        return condition
+
+    def bound(self, value: Any) -> Any:
+        kind = self.kind
+        if kind == "instant":
+            return parse_instant(value).isoformat(" ")  # as SQLite's own functions write it
+        if kind == "binary":
+            return from_base64(value)
+        if kind == "decimal":
+            return f"{Decimal(value):f}" if self._keeps_text else self._exact(Decimal(value))
+        if isinstance(value, str) and kind != "json":
+            return checked_text(value)
+        if type(value) not in (int, float, Decimal):
+            return value if type(value) is bool and kind != "json" else encode(value).decode()
+        if kind == "json":
+            return encode(value).decode() if self._keeps_text else self._exact(Decimal(str(value)))
+        if kind == "integer" or (kind == "any" and type(value) is int):
+            if not _is_int64(value):
+                raise Unfit("must fit in 64 bits")
+            return int(value)
+        if kind != "number":
+            return self._exact(Decimal(str(value)))
+        if math.isinf(number := float(str(value))):
+            raise Unfit("is too large for a float")
+        return value if type(value) is int and _is_int64(value) else number
+
+    def _exact(self, number: Decimal) -> int | float:
+        if _is_int64(number) and number == int(number) and self._affinity != "real":
+            return int(number)
+        if Decimal(repr(float(number))) != number:
+            raise Unfit("has more digits than SQLite can store exactly in a numeric column")
+        return float(number)
+
+    def _shown_decimal(self, value: Any) -> Any:
+        """With the declared number of places, as PostgreSQL gives it, and never with fewer than it has."""
+        if type(value) not in (int, float) or value in _INFINITIES:
+            return _shown_number(value)
+        number = Decimal(repr(value))
+        return f"{number:.{max(decimal_places(number), self.digits[1] if self.digits else 0)}f}"
+
+
+def _is_int64(number: float | Decimal) -> bool:
+    return -LARGEST_INTEGER - 1 <= number <= LARGEST_INTEGER
+
+
+def _moment(value: Any) -> datetime | None:
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.fromtimestamp(value, UTC) if type(value) is int else parse_instant(value)
+
+
+def _shown_number(value: Any) -> Any:
+    return _INFINITIES.get(value, value)
+
+
+def _shown_text(value: Any) -> Any:
+    return value if isinstance(value, str | bytes) else str(value)
+
+
+def _shown_instant(value: Any) -> Any:
+    moment = _moment(value)
+    return _FRACTION_ZEROS.sub(r"\1", moment.isoformat()) if moment else _shown_number(value)
+
+
+def _shown_json(value: Any) -> Any:
+    try:
+        return _checked_json(value) if isinstance(value, str) else _shown_number(value)
+    except (msgspec.DecodeError, RecursionError):
+        return value
+
+
+_SHOWN: dict[Kind, Callable[[Any], Any]] = {
+    "number": _shown_number,
+    "any": _shown_number,
+    "boolean": lambda value: {0: False, 1: True}.get(value, value),
+    "instant": _shown_instant,
+    "json": _shown_json,
+}
+
+
+def _comparable_instant(value: Any) -> Any:
+    """One spelling for each moment, whatever its zone and separator. A time without a zone is in UTC."""
+    moment = _moment(value)
+    return moment.replace(tzinfo=None).isoformat(" ", "microseconds") if moment else value
+
+
+def _comparable_json(value: Any) -> Any:
+    try:
+        return _sorted_json(decode(value)).decode() if isinstance(value, str) else value
+    except (msgspec.DecodeError, RecursionError):
+        return value
+
+
+def compare_decimals(left: str, right: str) -> int:
+    """What is not a number sorts after the numbers, as text."""
+
+    def rank(text: str) -> tuple[int, Any]:
+        with suppress(InvalidOperation):
+            if not (number := Decimal(text)).is_nan():
+                return 0, number
+        return 1, text
+
+    first, second = rank(left), rank(right)
+    return (first > second) - (first < second)
+
+
+def packed(key: Any) -> Any:
+    """A key as JSON. Floats and blobs are wrapped, since JSON text would not bring them back exactly."""
+    if isinstance(key, bytes):
+        return {"blob": base64.b64encode(key).decode()}
+    return {"real": repr(key)} if isinstance(key, float) else key
+
+
+def unpacked(value: Any) -> Any:
+    match value:
+        case {"blob": str(text)}:
+            return from_base64(text)
+        case {"real": str(text)} if not math.isnan(float(text)):
+            return float(text)
+        case None | str():
+            return value
+        case _ if type(value) is int and _is_int64(value):
+            return value
+        case _:
+            raise ValueError("not a key")
+
+
+_COMPARISONS: dict[Kind, str] = {"instant": "comparable_instant({})", "json": "comparable_json({})"}
+FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+    "comparable_instant": _comparable_instant,
+    "comparable_json": _comparable_json,
+    "unpacked": lambda text: unpacked(decode(text)),
+}

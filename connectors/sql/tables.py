@@ -1,0 +1,57 @@
+"""The entities of a connector, joined with what the database says of their tables."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...errors.classify import ConnectorError
+from .backend import Backend
+from .columns import Column, Facts, quote
+from .settings import SqlConnector, SqlEntity
+
+REMEMBERED_SELECTIONS = 128
+
+
+class Projection(NamedTuple):
+    columns: list[Column]
+    sql: str
+
+
+class Table:
+    def __init__(
+        self, entity: SqlEntity, connector: SqlConnector, facts: Sequence[Facts], backend: Backend
+    ) -> None:
+        self.entity, self._backend = entity, backend
+        # SQLite's `returning` knows a table by its own name only, so that is its alias everywhere.
+        self.alias = quote(entity.table)
+        self.source = f"{quote(entity.schema)}.{self.alias}" if entity.schema else self.alias
+        known = {column.name.lower(): column for column in facts} | {column.name: column for column in facts}
+        self.columns: dict[str, Column] = {}
+        for field, schema in entity.fields.items():
+            name = entity.column(field)
+            # A column that is missing fails only the statements that use it.
+            found = known.get(name) or known.get(name.lower()) or Facts(name)
+            self.columns[field] = backend.column_type(field, schema, connector.types, found)
+        self.keys = [self.columns[field] for field in entity.keys]
+        self.readable = tuple(field for field, schema in entity.fields.items() if not schema.get("writeOnly"))
+        self.projection = functools.lru_cache(REMEMBERED_SELECTIONS)(self._projection)
+
+    def _projection(self, fields: tuple[str, ...] | None) -> Projection:
+        columns = [self.columns[field] for field in self.readable if fields is None or field in fields]
+        return Projection(columns, self._backend.record(columns, self.alias))
+
+
+class Tables(dict[str, Table]):
+    """By entity name. Each is built on its first use."""
+
+    def __init__(self, connector: SqlConnector, facts: Sequence[Sequence[Facts]], backend: Backend) -> None:
+        self.backend, self._connector = backend, connector
+        self._facts = dict(zip(connector.entities, facts, strict=True))
+
+    def __missing__(self, name: str) -> Table:
+        entity = self._connector.entities[name]
+        if not self._facts[name]:
+            message = f"The database has no table for the entity '{name}'"
+            raise ConnectorError(message, "config", private=f"no table {entity.table}")
+        table = self[name] = Table(entity, self._connector, self._facts[name], self.backend)
+        return table

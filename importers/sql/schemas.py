@@ -1,0 +1,55 @@
+"""The JSON Schema of a column."""
+
+import re
+
+from ...connectors.sql.columns import Facts
+from ...connectors.sql.postgres_columns import longest_text
+from ...connectors.sql.sqlite_columns import affinity
+from ...project.values import JsonObject
+
+_ANY: JsonObject = {}
+_TEXT: JsonObject = {"type": "string"}
+_INTEGER: JsonObject = {"type": "integer"}
+_NUMBER: JsonObject = {"type": "number"}
+_BOOLEAN: JsonObject = {"type": "boolean"}
+_DECIMAL, _INSTANT, _DATE, _BINARY = (
+    _TEXT | {"format": name} for name in ("decimal", "date-time", "date", "byte")
+)
+
+# Any other type is read and written in its text form.
+_POSTGRES: dict[str, JsonObject] = {
+    **dict.fromkeys(("int2", "int4"), _INTEGER | {"format": "int32"}),
+    **dict.fromkeys(("float4", "float8"), _NUMBER),
+    **dict.fromkeys(("numeric", "money"), _DECIMAL),
+    **dict.fromkeys(("timestamp", "timestamptz"), _INSTANT),
+    **dict.fromkeys(("json", "jsonb"), _ANY),
+    "int8": _INTEGER,
+    "bool": _BOOLEAN,
+    "date": _DATE,
+    "bytea": _BINARY,
+    "uuid": _TEXT | {"format": "uuid"},
+}
+# SQLite takes any words as a type. The first sign that they hold decides, and else their affinity.
+_SQLITE_SIGNS = {
+    "bool": _BOOLEAN,
+    "json|^$|^any$": _ANY,
+    "datetime|timestamp": _INSTANT,
+    "^date$": _DATE,
+    r"numeric|decimal|money|^number": _DECIMAL,
+    "binary|bytea": _BINARY,
+}
+_SQLITE_AFFINITIES = {"integer": _INTEGER, "real": _NUMBER, "blob": _BINARY}
+
+
+def sqlite_schema(column: Facts) -> JsonObject:
+    signed = (schema for sign, schema in _SQLITE_SIGNS.items() if re.search(sign, column.declared.lower()))
+    return dict(next(signed, _SQLITE_AFFINITIES.get(affinity(column.declared), _TEXT)))
+
+
+def postgres_schema(column: Facts) -> JsonObject:
+    schema = dict(_TEXT | {"enum": column.labels} if column.labels else _POSTGRES.get(column.base, _TEXT))
+    if longest := longest_text(column.declared):
+        schema["maxLength"] = longest
+    if not column.array:
+        return schema
+    return {"type": "array", "items": {"anyOf": [schema, {"type": "null"}]} if schema else schema}
