@@ -1,12 +1,12 @@
-"""Backs up and restores the embedded state. A backup is a zip archive of the state's SQLite files."""
+"""Backs up and restores the embedded state. A backup is its SQLite file in gzip, which adds a checksum."""
 
+import gzip
 import os
-import re
+import shutil
 import sqlite3
-import zipfile
 import zlib
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Generator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,25 +14,23 @@ from ..errors.entry import AppError
 from .migrate import require_known_version
 from .sqlite import BUSY_SECONDS, STATE_FILE, is_busy, private_file
 
-_DATABASE = re.compile(r"\w[\w.-]*\.sqlite")
-
 
 def backup(state: Path | str, file: Path) -> None:
     """Writes a new `file`, whole or not at all. Servers may go on using the state."""
-    folder = _embedded(state, "pg_dump")
+    database = _embedded(state)
     with _failing_as(f"Cannot back up to {file}"):
-        if not (folder / STATE_FILE).is_file():
-            raise _refusal(f"There is no state in {folder}: no server has run there yet")
+        if not database.is_file():
+            raise _refusal(f"There is no state in {database.parent}: no server has run there yet")
         if os.path.lexists(file):
             raise _refusal(f"{file} exists. Name a new file")
         with TemporaryDirectory(prefix=".clearfault-backup-", dir=file.parent) as scratch:
-            copies = _snapshot(_databases(folder), Path(scratch))
-            _check(copies)
-            draft = Path(scratch, "archive")
+            snapshot, draft = Path(scratch, "snapshot"), Path(scratch, STATE_FILE)
+            with _connect(database, BUSY_SECONDS) as source, _connect(snapshot) as copy:
+                source.backup(copy)  # in one read transaction, which in WAL mode holds up no writer
+                _check(copy)
             draft.touch(mode=0o600)
-            with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                for copy in copies:
-                    archive.write(copy, copy.name)
+            with snapshot.open("rb") as plain, gzip.open(draft, "wb", compresslevel=1) as packed:
+                shutil.copyfileobj(plain, packed)
             _flush(draft)
             file.touch(mode=0o600, exist_ok=False)  # claims the name, which a rename would take by force
             draft.replace(file)
@@ -40,106 +38,65 @@ def backup(state: Path | str, file: Path) -> None:
 
 
 def restore(state: Path | str, file: Path, *, force: bool) -> None:
-    """Touches the state only once the whole backup has passed its checks."""
-    folder = _embedded(state, "pg_dump, and restore it with pg_restore")
-    with _failing_as(f"Cannot restore {file}"), TemporaryDirectory() as scratch, ExitStack() as locks:
-        copies = _unpack(file, Path(scratch))
-        _check(copies)
-        present = _databases(folder)
-        if present and not force:
-            raise _refusal(f"There is state in {folder}. Back it up, then pass --force to replace it")
-        targets = {path.name: _seize(path, locks) for path in present}
-        for copy in copies:
-            target = targets.pop(copy.name, None) or _start_anew(folder / copy.name, locks)
-            with closing(sqlite3.connect(copy)) as source:
-                source.backup(target)  # one transaction: a crash leaves the old database or the new
-        for name in targets:
-            _remove(folder / name)
+    """Touches the state only once the backup has passed its checks, and then in one transaction."""
+    database = _embedded(state)
+    with _failing_as(f"Cannot restore {file}"), TemporaryDirectory() as scratch:
+        snapshot = Path(scratch, STATE_FILE)
+        _unpack(file, snapshot)
+        with _connect(snapshot) as source:
+            _check(source)
+            if database.exists() and not force:
+                raise _refusal(f"There is state in {database.parent}. Pass --force to replace it")
+            try:
+                _overwrite(database, source)
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                    raise
+                # Too damaged to be opened. Its journals go too, or SQLite would replay them into the new one.
+                for suffix in ("-wal", "-shm", "-journal", ""):
+                    database.with_name(STATE_FILE + suffix).unlink(missing_ok=True)
+                _overwrite(database, source)
 
 
-def _embedded(state: Path | str, tools: str) -> Path:
+def _embedded(state: Path | str) -> Path:
     if isinstance(state, str):  # a URL, which may hold a password
-        raise _refusal(f"The state is in PostgreSQL. Back it up with {tools}")
-    return state
+        raise _refusal("The state is in PostgreSQL. Back it up with pg_dump, and restore it with pg_restore")
+    return state / STATE_FILE
 
 
-def _databases(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*.sqlite") if _DATABASE.fullmatch(path.name))
+def _connect(path: Path, patience: float = 0) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(path, timeout=patience, isolation_level=None))
 
 
-def _snapshot(databases: Sequence[Path], into: Path) -> list[Path]:
-    """Copies of all databases as they were at one moment. Writers wait only while that moment is fixed."""
-
-    def connect(path: Path) -> closing[sqlite3.Connection]:
-        return closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None))
-
-    with ExitStack() as reading:
-        readers = {path.name: reading.enter_context(connect(path)) for path in databases}
-        with ExitStack() as pause:
-            for path in databases:
-                pause.enter_context(connect(path)).execute("begin immediate")
-            for reader in readers.values():
-                reader.execute("begin")
-                reader.execute("select count(*) from sqlite_master").fetchall()
-        for name, reader in readers.items():
-            with closing(sqlite3.connect(into / name)) as copy:
-                reader.backup(copy)
-    return [into / name for name in readers]
-
-
-def _unpack(file: Path, into: Path) -> list[Path]:
+def _unpack(file: Path, into: Path) -> None:
     try:
-        with zipfile.ZipFile(file) as archive:
-            names = archive.namelist()
-            if STATE_FILE not in names or not all(map(_DATABASE.fullmatch, names)):
-                raise _refusal(f"{file} is not a Clearfault backup")
-            archive.extractall(into)
-    # A damaged header may also claim encryption (RuntimeError), or garble a name (ValueError).
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-        raise _refusal(f"{file} is damaged, or is not a Clearfault backup: {error}") from None
-    return _databases(into)
+        with gzip.open(file) as packed, into.open("wb") as plain:
+            shutil.copyfileobj(packed, plain)
+    except (gzip.BadGzipFile, zlib.error, EOFError):
+        raise _refusal(f"{file} is damaged, or is not a Clearfault backup") from None
 
 
-def _check(databases: Sequence[Path]) -> None:
-    for path in databases:
-        with closing(sqlite3.connect(path)) as database:
-            if path.name == STATE_FILE:
-                [[version]] = database.execute("select coalesce(max(version), 0) from state_version")
-                require_known_version(version)
-            [[verdict]] = database.execute("pragma integrity_check(1)")
-            if verdict != "ok":
-                raise sqlite3.DatabaseError(f"{path.name} is damaged: {verdict}")
+def _check(database: sqlite3.Connection) -> None:
+    if not database.execute("select 1 from sqlite_master where name = 'state_version'").fetchall():
+        raise sqlite3.DatabaseError("it holds no state of Clearfault's")
+    [[version]] = database.execute("select coalesce(max(version), 0) from state_version")
+    require_known_version(version)
+    [[verdict]] = database.execute("pragma integrity_check(1)")
+    if verdict != "ok":
+        raise sqlite3.DatabaseError(f"the state is damaged: {verdict}")
 
 
-def _seize(path: Path, locks: ExitStack) -> sqlite3.Connection | None:
-    """The database, closed to all others until `locks` ends. None if it is too damaged to be opened.
-
-    In WAL mode each open connection holds a shared lock, so this fails for a server that is idle too.
-    """
-    database = locks.enter_context(closing(sqlite3.connect(path, timeout=0, isolation_level=None)))
-    try:
-        database.executescript("pragma locking_mode = exclusive; begin exclusive; commit")
-    except sqlite3.DatabaseError as error:
-        if is_busy(error):
-            raise _refusal(f"A server is using the state in {path.parent}. Stop it first") from None
-        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+def _overwrite(database: Path, source: sqlite3.Connection) -> None:
+    with _connect(private_file(database)) as target:
+        try:
+            # In WAL mode each open connection holds a shared lock, so this finds an idle server too.
+            # The lock is kept until we close, so no server can start meanwhile.
+            target.executescript("pragma locking_mode = exclusive; begin exclusive; commit")
+        except sqlite3.OperationalError as error:
+            if is_busy(error):
+                raise _refusal(f"A server is using the state in {database.parent}. Stop it first") from None
             raise
-        database.close()
-        return None
-    return database
-
-
-def _start_anew(path: Path, locks: ExitStack) -> sqlite3.Connection:
-    _remove(path)
-    database = _seize(private_file(path), locks)
-    assert database, "an empty file is a sound database"
-    return database
-
-
-def _remove(database: Path) -> None:
-    """With its journals, which SQLite would replay into the next database of that name."""
-    for suffix in ("-wal", "-shm", "-journal", ""):
-        database.with_name(database.name + suffix).unlink(missing_ok=True)
+        source.backup(target)
 
 
 def _flush(path: Path) -> None:
@@ -155,7 +112,7 @@ def _failing_as(what: str) -> Generator[None]:
     try:
         yield
     except OSError as error:
-        raise _refusal(f"{what}: {error.strerror or error}") from error
+        raise _refusal(f"{what}: {error.strerror}") from error
     except sqlite3.Error as error:
         raise _refusal(f"{what}: {error}") from error
 
