@@ -4,8 +4,9 @@ import base64
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any, Literal
 
 import msgspec
@@ -17,6 +18,7 @@ Kind = Literal["text", "integer", "number", "decimal", "boolean", "instant", "bi
 Bind = Callable[[Any], str]  # takes a value, and gives its placeholder
 
 LARGEST_INTEGER = 2**63 - 1
+LARGEST_EXPONENT = 131_072  # as in PostgreSQL
 
 _KINDS: dict[str | None, Kind] = {
     "string": "text",
@@ -107,7 +109,7 @@ class Column(ABC):
         if value is None:
             return None
         bound = self.bound(value)
-        if self.digits and self.kind == "decimal" and (number := Decimal(value)):
+        if self.digits and self.kind == "decimal" and (number := parse_decimal(value)):
             precision, scale = self.digits
             if decimal_places(number) > scale:
                 raise Unfit(f"must have at most {scale} decimal places")
@@ -131,6 +133,13 @@ class Column(ABC):
         except ValueError:
             return None
         return claim
+
+
+def parse_decimal(value: Any) -> Decimal:
+    with suppress(InvalidOperation):
+        if (number := Decimal(str(value))).is_finite() and abs(number.adjusted()) <= LARGEST_EXPONENT:
+            return number
+    raise Unfit("must be a decimal number")
 
 
 def decimal_places(number: Decimal) -> int:

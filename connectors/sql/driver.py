@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,12 +17,13 @@ from ..call import Call
 from ..driver import Driver, DriverContext
 from ..query import Page, Query
 from .backend import Backend, Found, Session, Shapes, Statement
-from .failures import not_yours, too_large
-from .pool import Mode, Pool
+from .failures import too_large
+from .ownership import conditions_of, misses_parent, names_another, not_yours, own_fields
+from .pool import Mode, Pool, Work
 from .relations import Relations
 from .script import Script
 from .settings import SQLITE_PREFIX, SqlAction, SqlConnection, SqlConnector, SqlEntity, connector_problems
-from .statements import Builder, conditions_of, offset_of
+from .statements import Builder, offset_of
 from .tables import Table, Tables
 
 T = TypeVar("T")
@@ -82,8 +83,8 @@ class SqlDriver(Driver[SqlConnection, SqlAction, SqlEntity]):
 
     async def get(self, entity: SqlEntity, id: Any, query: Query, call: Call) -> Raw:
         tables, table = await self._table(entity, call)
-        statement = Builder(tables, table, query, call.owners).get(id)
-        return await self._record(tables, table, statement, query, call, "read") or _missing(entity, id)
+        work = self._record(tables, table, Builder(tables, table, query, call.owners).get(id), query, call)
+        return _found(await self._run(work, "read", call), entity, id)
 
     async def list(self, entity: SqlEntity, query: Query, call: Call) -> Page:
         tables, table = await self._table(entity, call)
@@ -109,10 +110,14 @@ class SqlDriver(Driver[SqlConnection, SqlAction, SqlEntity]):
     async def create(self, entity: SqlEntity, data: JsonObject, query: Query, call: Call) -> Raw | None:
         tables, table = await self._table(entity, call)
         builder = Builder(tables, table, query, call.owners)
-        if builder.confined:
-            data = data | _own_fields(table, data, call)
-        statement = builder.insert(data)
-        return await self._record(tables, table, statement, query, call, "write", checked=builder.confined)
+        if not builder.confined:
+            return await self._run(
+                self._record(tables, table, builder.insert(data), query, call), _mode(query), call
+            )
+        own = own_fields(table, call.owners)
+        if conditions_of(table, call.owners) is None or names_another(data, own):
+            raise not_yours(table)
+        return await self._write_own(tables, table, builder.insert(data | own), query, call)
 
     async def update(self, entity: SqlEntity, id: Any, data: JsonObject, query: Query, call: Call) -> Raw:
         if not data:
@@ -120,13 +125,30 @@ class SqlDriver(Driver[SqlConnection, SqlAction, SqlEntity]):
         tables, table = await self._table(entity, call)
         builder = Builder(tables, table, query, call.owners)
         statement = builder.update(id, data)
-        record = await self._record(tables, table, statement, query, call, "write", checked=builder.confined)
-        return record or _missing(entity, id)
+        if not builder.confined:
+            record = await self._run(self._record(tables, table, statement, query, call), _mode(query), call)
+        elif names_another(data, own_fields(table, call.owners)):
+            await self.get(entity, id, Query(()), call)  # another's row is not found, whatever the data
+            raise not_yours(table)
+        else:
+            record = await self._write_own(tables, table, statement, query, call)
+        return _found(record, entity, id)
 
     async def delete(self, entity: SqlEntity, id: Any, query: Query, call: Call) -> Raw:
         tables, table = await self._table(entity, call)
-        statement = Builder(tables, table, query, call.owners).delete(id)
-        return await self._record(tables, table, statement, query, call, "write") or _missing(entity, id)
+        work = self._record(tables, table, Builder(tables, table, query, call.owners).delete(id), query, call)
+        return _found(await self._run(work, _mode(query), call), entity, id)
+
+    async def _write_own(
+        self, tables: Tables, table: Table, statement: Statement, query: Query, call: Call
+    ) -> Raw | None:
+        """Rolls the write back unless it leaves the row the caller's own."""
+        try:
+            return await self._run(
+                self._record(tables, table, statement, query, call, checked=True), "transaction", call
+            )
+        except ConnectorError as error:
+            raise not_yours(table) if misses_parent(error, table, call.owners) else error from None
 
     def _record(
         self,
@@ -135,28 +157,23 @@ class SqlDriver(Driver[SqlConnection, SqlAction, SqlEntity]):
         statement: Statement,
         query: Query,
         call: Call,
-        mode: Mode,
         *,
         checked: bool = False,
-    ) -> Awaitable[Raw | None]:
-        """`checked` is for a write that must be undone unless it leaves the row the caller's own."""
-
+    ) -> Work[Raw | None]:
         async def work(session: Session) -> Raw | None:
             found = await session.fetch(statement)
             if not found.records:
                 return None
             if checked and not all(found.keys[0]):
-                raise not_yours(table.entity.name)
+                raise not_yours(table)
             if not query.related:
                 return Raw(found.records[0].encode())
             records = await Relations(session, tables, call.owners, self._limit).attach(table, query, found)
             return self._bounded(Raw(records[0].encode()))
 
-        return self._run(
-            work, "transaction" if mode == "write" and (checked or query.related) else mode, call
-        )
+        return work
 
-    async def _run(self, work: Callable[[Session], Awaitable[T]], mode: Mode, call: Call) -> T:
+    async def _run(self, work: Work[T], mode: Mode, call: Call) -> T:
         try:
             return await self._pool.run(work, mode, call)
         except ConnectorError as error:
@@ -204,17 +221,12 @@ def _array(records: list[str]) -> Raw:
     return Raw(f"[{','.join(records)}]".encode())
 
 
-def _missing(entity: SqlEntity, id: Any) -> Raw:
-    raise ConnectorError(f"{entity.name} {quoted(as_text(id))} not found", "not-found")
+def _mode(query: Query) -> Mode:
+    """Of a write. Where reading its relations fails, it must not have been applied."""
+    return "transaction" if query.related else "write"
 
 
-def _own_fields(table: Table, data: JsonObject, call: Call) -> JsonObject:
-    """The fields of a new row that say whose it is."""
-    conditions = conditions_of(table, call.owners)
-    if conditions is None:
-        raise not_yours(table.entity.name)
-    columns = table.columns
-    own = {field: columns[field].claimed(claim) for field, claim in conditions.items() if field in columns}
-    if any(value is None or data.get(field) not in (None, value) for field, value in own.items()):
-        raise not_yours(table.entity.name)
-    return own
+def _found(record: Raw | None, entity: SqlEntity, id: Any) -> Raw:
+    if record is None:
+        raise ConnectorError(f"{entity.name} {quoted(as_text(id))} not found", "not-found")
+    return record

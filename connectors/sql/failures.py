@@ -70,7 +70,3 @@ def unfit(role: Role, column: Column, wording: str) -> ConnectorError:
 
 def too_large(limit: int) -> ConnectorError:
     return ConnectorError(f"The answer is larger than {limit} bytes (limits.upstream-bytes)", "quota")
-
-
-def not_yours(entity: str) -> ConnectorError:
-    return ConnectorError(f"This {entity} would not be the caller's own", "auth", code="permission-denied")

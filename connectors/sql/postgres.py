@@ -187,7 +187,9 @@ class _Session(Session):
         sql = ctes + main
         if given:  # a `with` that writes must stay at the top, so ours go after the statement's own
             ctes = f"{f'{ctes},' if ctes else 'with'} rows_ ({', '.join(c.name for c in given)}) as ({main}),"
-            sql = self._backend.gathered(f"select {self._backend.record(given, 'rows_')} from rows_", 0, ctes)
+            # `offset 0` keeps the planner from building each record twice.
+            records = f"select {self._backend.record(given, 'rows_')} from rows_ offset 0"
+            sql = self._backend.gathered(records, 0, ctes)
         if len(self._backend.plans) >= PREPARED_STATEMENTS:
             self._backend.plans.clear()
         plan = self._backend.plans[script, casts] = _Plan(sql, taken, bool(given))
@@ -203,7 +205,7 @@ class _Session(Session):
         described: list[list[Facts]] = [[] for _ in tables]
         schemas, names = [schema for schema, _ in tables], [name for _, name in tables]
         for index, *facts in await self.query(_DESCRIBE, schemas, names):
-            described[index].append(Facts(*facts))
+            described[int(index)].append(Facts(*facts))
         return described
 
     async def execute(self, sql: str) -> None:

@@ -54,7 +54,9 @@ _CONSTRAINED = """
     select (select relname from pg_class where oid = coalesce(pg_partition_root(t), t)),
            array(select attname::text from pg_attribute where attrelid = t and attnum = any(coalesce(
                (select conkey from pg_constraint where conrelid = t and conname = $3 limit 1),
-               (select indkey::int2[] from pg_index join pg_class on pg_class.oid = indexrelid
+               (select case when indexprs is null then indkey::int2[] else array(
+                    select refobjsubid::int2 from pg_depend where objid = indexrelid and refobjid = t) end
+                from pg_index join pg_class on pg_class.oid = indexrelid
                 where indrelid = t and relname = $3))) order by attnum)
     from to_regclass(format('%I.%I', $1::text, $2::text)) as t"""
 

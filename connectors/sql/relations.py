@@ -51,7 +51,7 @@ class Relations(NamedTuple):
             found = await self.session.fetch(statement)
             by_index = list(groups.values())
             for index, record in zip(found.keys[0], await self.attach(other, query, found), strict=True):
-                by_index[index].append(record)
+                by_index[int(index)].append(record)
         start, end, nothing = ("[", "]", "[]") if relation.many else ("", "", "null")
         texts = {key: f"{start}{','.join(group)}{end}" for key, group in groups.items() if group}
         return [texts.get(key, nothing) for key in parents]

@@ -14,7 +14,7 @@ SQLITE_PREFIX = "sqlite:///"
 LONGEST_FIELD_NAME = 63  # in bytes; PostgreSQL cuts a longer one
 
 _URL = re.compile(r"sqlite:///(?!:memory:).+|postgres(ql)?://.*")
-_PASSWORD = re.compile(r"://[^:/@]*:(.+)@|[?&](?:ssl)?password=([^&]+)")
+_PASSWORD = re.compile(r"://[^:/]*:(.+)@|[?&](?:ssl)?password=([^&]+)")
 _TRANSACTION_WORDS = ("begin", "start", "commit", "end", "rollback", "abort")
 
 

@@ -19,6 +19,7 @@ from .sqlite_failures import explain
 T = TypeVar("T")
 
 BUSY_SECONDS = 5
+FEW_KEYS = 10
 STEPS_BETWEEN_CHECKS = 100_000  # of SQLite's virtual machine: a few milliseconds
 
 # A lone `integer primary key` is the rowid, which SQLite fills in, unless the key has an index of its own.
@@ -49,11 +50,16 @@ class Sqlite(Backend):
     def listed(self, columns: Sequence[Sequence[Any]], bind: Bind) -> str:
         rows = encode([[packed(key) for key in row] for row in zip(*columns, strict=True)]).decode()
         keys = "".join(
-            f", iif(json_type(value, '$[{index}]') = 'object', unpacked(json_extract(value, '$[{index}]')),"
-            f" json_extract(value, '$[{index}]')) as k{index}"
-            for index in range(len(columns))
+            f", iif(json_type({path}) = 'object', unpacked(json_extract({path})), json_extract({path}))"
+            f" as k{n}"
+            for n, path in enumerate(f"value, '$[{n}]'" for n in range(len(columns)))
         )
-        return f"(select key as n{keys} from json_each({bind(rows)}))"
+        listed = f"select key as n{keys} from json_each({bind(rows)})"
+        if len(columns[0]) <= FEW_KEYS:
+            return f"({listed})"
+        # The planner takes json_each for so few rows that it scans an unindexed table once for each. A
+        # recursive query, even one that adds nothing, it takes for enough to be worth a temporary index.
+        return f"(with recursive many as ({listed} union all select * from many where 0) select * from many)"
 
     def to_cursor(self, key: Any) -> Any:
         return packed(key)
@@ -68,7 +74,7 @@ class _Session(Session):
         self._thread = ThreadPoolExecutor(1, "sqlite")
         self._connection: sqlite3.Connection | None = None
         self._file: int | None = None
-        self._closed = False
+        self._read_only = self._closed = False
 
     @property
     def is_open(self) -> bool:
@@ -124,9 +130,14 @@ class _Session(Session):
         return await self._in_thread(lambda connection: [columns(connection, *name) for name in tables])
 
     async def begin(self, *, read_only: bool) -> None:
-        # A write takes its lock at the start: one that has already read could not wait for it.
-        script = "pragma query_only = on; begin" if read_only else "pragma query_only = off; begin immediate"
-        await self._in_thread(lambda connection: connection.executescript(script))
+        def run(connection: sqlite3.Connection) -> None:
+            if read_only != self._read_only:  # setting it has every statement prepared again
+                connection.execute(f"pragma query_only = {read_only}")
+                self._read_only = read_only
+            # A write takes its lock at the start: one that has already read could not wait for it.
+            connection.execute("begin" if read_only else "begin immediate")
+
+        await self._in_thread(run)
 
     async def commit(self) -> None:
         await self._in_thread(sqlite3.Connection.commit)

@@ -25,6 +25,7 @@ from .columns import (
     checked_text,
     decimal_places,
     from_base64,
+    parse_decimal,
     parse_instant,
 )
 
@@ -84,24 +85,25 @@ class SqliteColumn(Column):
         if kind == "binary":
             return from_base64(value)
         if kind == "decimal":
-            return f"{Decimal(value):f}" if self._keeps_text else self._exact(Decimal(value))
+            return f"{parse_decimal(value):f}" if self._keeps_text else self._exact(value)
         if isinstance(value, str) and kind != "json":
             return checked_text(value)
         if type(value) not in (int, float, Decimal):
             return value if type(value) is bool and kind != "json" else encode(value).decode()
         if kind == "json":
-            return encode(value).decode() if self._keeps_text else self._exact(Decimal(str(value)))
+            return encode(value).decode() if self._keeps_text else self._exact(value)
         if kind == "integer" or (kind == "any" and type(value) is int):
             if not _is_int64(value):
                 raise Unfit("must fit in 64 bits")
             return int(value)
         if kind != "number":
-            return self._exact(Decimal(str(value)))
+            return self._exact(value)
         if math.isinf(number := float(str(value))):
             raise Unfit("is too large for a float")
         return value if type(value) is int and _is_int64(value) else number
 
-    def _exact(self, number: Decimal) -> int | float:
+    def _exact(self, value: Any) -> int | float:
+        number = parse_decimal(value)
         if _is_int64(number) and number == int(number) and self._affinity != "real":
             return int(number)
         if Decimal(repr(float(number))) != number:
@@ -116,7 +118,7 @@ class SqliteColumn(Column):
         return f"{number:.{max(decimal_places(number), self.digits[1] if self.digits else 0)}f}"
 
 
-def _is_int64(number: float | Decimal) -> bool:
+def _is_int64(number: Any) -> bool:
     return -LARGEST_INTEGER - 1 <= number <= LARGEST_INTEGER
 
 

@@ -45,7 +45,7 @@ _MESSAGES: dict[str, Meaning] = {
     "cannot store ": failures.BAD_VALUE,
     "Could not decode to UTF-8": ("parse", "The database holds text that is not UTF-8"),
 }
-_NAME = re.compile(r"""'[^']*'|"([^"]+)"|`([^`]+)`|\[([^\]]+)\]|(\w+)""")
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|\w+|[()]""")
 
 
 def explain(
@@ -72,19 +72,35 @@ def explain(
 def _fields(
     constraint: Constraint, subject: str, connection: sqlite3.Connection, about: Statement | Iterable[str]
 ) -> list[str]:
-    if constraint in ("unique", "required"):  # the subject is "table.a, table.b", or names an index
-        if subject.startswith("index '"):
-            return []
+    """The subject is "table.a, table.b", or "index 'name'", or a check's name or expression."""
+    if constraint == "reference":
+        return _dangling(connection, about) if isinstance(about, Statement) else []
+    if constraint != "check" and not subject.startswith("index '"):
         own = isinstance(about, Statement) and subject.startswith(f"{about.table}.")
         table = about.table if own and isinstance(about, Statement) else subject.partition(".")[0]
         return fields_of(f", {subject}".split(f", {table}.")[1:], table, about)
-    if constraint == "reference":
-        return _dangling(connection, about) if isinstance(about, Statement) else []
-    # The subject is the check's expression, or its name.
-    named = {"".join(groups).lower() for groups in _NAME.findall(subject)}
+    named = _names_in(connection, subject)
     if isinstance(about, Statement):
         return [column.field for column in about.columns if column.facts.name.lower() in named]
-    return [param for param in about if param.lower() in named]
+    return [field for field in fields_of(sorted(named), "", about) if field in about]
+
+
+def _names_in(connection: sqlite3.Connection, subject: str) -> set[str]:
+    """The names in an expression, or between the parentheses of the index or check that has this name."""
+    name = subject.removeprefix("index '").removesuffix("'")
+    start = re.compile(rf"\b(constraint|index|exists)\s+\W?{re.escape(name)}\W?\s+(check|on)\b[^(]*", re.I)
+    definitions = connection.execute("select sql from sqlite_schema where instr(sql, ?)", [name])
+    text = next(
+        (sql[found.end() :] for (sql,) in definitions if (found := start.search(sql))), f"({subject})"
+    )
+    names: set[str] = set()
+    depth = 0
+    for token in _TOKEN.findall(text):
+        depth += (token == "(") - (token == ")")
+        if depth == 0:
+            break
+        names.add(token.strip('"`[]').lower())
+    return names
 
 
 def _dangling(connection: sqlite3.Connection, statement: Statement) -> list[str]:

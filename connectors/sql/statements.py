@@ -13,17 +13,12 @@ from ..query import Compare, Filter, Join, Order, Query
 from .backend import Origin, Role, Statement
 from .columns import LARGEST_INTEGER, Column, Unfit
 from .failures import unfit
+from .ownership import conditions_of
 from .tables import Table, Tables
 
 _SIGNS = {"eq": "=", "ne": "<>", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 _NEVER, _ALWAYS = "1 = 0", "1 = 1"
-
-
-def conditions_of(table: Table, owners: Owners | None) -> JsonObject | None:
-    """What makes a row the caller's: empty where every row is, and None where none is."""
-    if owners is None:
-        return {}
-    return owners.get(table.entity.name, None if table.entity.owner else {})
+_PARENTS = '"#parents"'  # names with a # are ours, and unlikely to be a table's or a column's
 
 
 class Builder:
@@ -46,7 +41,7 @@ class Builder:
         return self._conditions != {}
 
     def get(self, id: Any) -> Statement:
-        return self._statement("select ", f" from {self._table.source} where {self._identified(id)}")
+        return self._statement("select ", f" from {self._table.source} where {self._identified(id)} limit 1")
 
     def page(self) -> Statement:
         """One row more than was asked for. The first keys are the order's, where the table has a key."""
@@ -66,14 +61,14 @@ class Builder:
         table, alias = self._table, self._table.alias
         read = dict.fromkeys(f", {alias}.{column.name}" for column in self._projection.columns + self._joined)
         joins = " and ".join(
-            f"{column.compared(alias)} = {column.operand(f'parents_.k{index}')}"
+            f"{column.compared(alias)} = {column.operand(f'{_PARENTS}.k{index}')}"
             for index, column in enumerate(table.columns[field] for field in fields)
         )
         ranked = (
-            f'select parents_.n as "#parent",'
-            f" row_number() over (partition by parents_.n order by {self._order()})"
-            f' as "#rank"{"".join(read)} from {self._backend.listed(parents, self._bind)} as parents_'
-            f" join {table.source} on {joins} where {self._filtered()}"
+            f'select {_PARENTS}.n as "#parent",'
+            f" row_number() over (partition by {_PARENTS}.n order by {self._order()})"
+            f' as "#rank"{"".join(read)} from {self._backend.listed(parents, self._bind)} as {_PARENTS}'
+            f" cross join {table.source} where {joins} and {self._filtered()}"  # SQLite keeps this order
         )
         rest = f' from ({ranked}) as {alias} where "#rank" <= {first} order by "#rank"'
         return self._statement("select ", rest, ['"#parent"'])

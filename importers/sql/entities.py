@@ -82,7 +82,7 @@ def _key(table: Reflected) -> list[str]:
     if table.has_primary_key:
         return table.uniques[0]
     never_null = {column.name for column in table.columns if not column.nullable}
-    return next((names for names in table.uniques if never_null.issuperset(names)), [])
+    return next((names for names in table.uniques if never_null.issuperset(names)), list[str]())
 
 
 def _entity(draft: _Draft, *, sqlite: bool) -> JsonObject:

@@ -16,8 +16,13 @@ _SINGULARS = [
     (r"(ss|sh|ch|x|zz|status|^bus|alias|campus|bonus|hero)es$", r"\1"),
     (r"s$", ""),
 ]
-_PLURALS = [(r"(series|species|news)$", r"\1"), (r"sis$", "ses"), (r"([^aeiou])y$", r"\1ies")]
-_PLURALS += [(r"(s|sh|ch|x|z)$", r"\1es"), (r"([a-z])$", r"\1s")]
+_PLURALS = [
+    (r"(series|species|news)$", r"\1"),
+    (r"sis$", "ses"),
+    (r"([^aeiou])y$", r"\1ies"),
+    (r"(s|sh|ch|x|z)$", r"\1es"),
+    (r"([a-z])$", r"\1s"),
+]
 
 
 def words_of(name: str) -> list[str]:

@@ -30,7 +30,7 @@ _POSTGRES_TABLES = """
            nspname = 'public' and pg_table_is_visible(c.oid)
     from pg_class c join pg_namespace n on n.oid = relnamespace
     where relkind in ('r', 'p', 'v', 'm', 'f') and not relispartition and nspname !~ '^pg_'
-      and nspname not in ('information_schema', 'clearfault', 'dbos')
+      and nspname not in ('information_schema', 'clearfault', 'clearfault_dbos')
       and not exists (select from pg_depend
                       where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
     order by nspname, relname"""
