@@ -26,6 +26,7 @@ from .model import Flow, Program
 STOP_GRACE = 5.0
 LONGEST_TICK = 1.0
 LONGEST_PRUNE_PERIOD = 60.0
+PAUSE_AFTER_BUG = 30.0
 
 
 class Runner:
@@ -73,7 +74,7 @@ class Runner:
     async def create(
         self, project: Project, flows: Mapping[str, Flow], run: RunRow, arguments: Arguments
     ) -> RunRow:
-        """Fills in the run's program and arguments. `flows` are those that its request was checked against."""
+        """Fills in the run's program and arguments. `flows` are those that its request has seen."""
         digests = self._digests if flows is self._flows else {}
         if (run.flow, run.env) not in digests:
             program = Program.of(run.flow, run.env, flows, project).as_json()
@@ -133,7 +134,7 @@ class Runner:
             return False
         except Exception as error:
             host.report(error, leg.run, runId=leg.run)
-            await asyncio.sleep(LONGEST_PRUNE_PERIOD)  # the next leg will likely meet the same bug
+            await asyncio.sleep(PAUSE_AFTER_BUG)  # the next leg will likely meet it too
             return False
         self.signals.send(leg.run, finished=True)
         return True

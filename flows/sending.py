@@ -9,6 +9,8 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import DecodeError
+
 from ..connectors.call import Call, Result
 from ..connectors.failures import mark_unknown
 from ..connectors.query import Selection
@@ -145,15 +147,17 @@ class _Sending:
 
     def _settle(self, result: Result | ErrorEntry) -> None:
         if isinstance(result, Result) and not result.errors:
-            self._note("step-succeeded", value=self._host.redactor.value(plain(result.data)))
-            return
+            try:
+                return self._note("step-succeeded", value=self._host.redactor.value(plain(result.data)))
+            except (DecodeError, RecursionError):
+                message = "The answer is nested too deeply, or holds text that is not Unicode"
+                result = ErrorEntry.of("upstream-parse-error", message, error_class="parse")
         error = result if isinstance(result, ErrorEntry) else result.errors[0]
         if self.undo and error.error_class == "not-found" and self._deletes():
-            self._note("step-succeeded")
-            return
+            return self._note("step-succeeded")
         if self._in_doubt() and not error.outcome_unknown:
             mark_unknown(error, _UNSAFE, callers_key=False)
-        self._note("step-failed", error=error)
+        return self._note("step-failed", error=error)
 
     def _deletes(self) -> bool:
         if self._operation != "invoke":

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import re
+import time
 import uuid
 from collections import defaultdict
 from collections.abc import AsyncGenerator
@@ -31,8 +32,8 @@ DEFAULT_RECURSION_LIMIT, HIGHEST_RECURSION_LIMIT = 25, 1000
 DEFAULT_PAGE_SIZE, LARGEST_PAGE = 50, 500
 LONGEST_WAIT = 25
 MOST_REPLAYED = 1000
-# How often a run is read again while it may be going on in another process.
-POLL_PERIOD = 0.25
+# A run may be going on in another process, so it is read again: less often, the longer it has been quiet.
+SHORTEST_POLL, LONGEST_POLL = 0.2, 2.0
 
 ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:@-]{0,127}")
 
@@ -101,7 +102,7 @@ async def run_flow(
 async def get_run(context: Context, id: str, wait: int = 0) -> Run:
     if not 0 <= wait <= LONGEST_WAIT:
         raise bad_argument("wait", f"from 0 to {LONGEST_WAIT} seconds")
-    until = min(asyncio.get_running_loop().time() + wait, context.deadline - POLL_PERIOD)
+    until = min(asyncio.get_running_loop().time() + wait, context.deadline - SHORTEST_POLL)
     return await _view(context, await _finished(context, id, until))
 
 
@@ -166,7 +167,7 @@ async def run_events(context: Context, id: str, after: int | None = None) -> Asy
     """The events after the one with the id `after`. The last is always `succeeded` or `error`."""
     if (seen := after or 0) < 0:
         raise bad_argument("after", "at least 0")
-    last = None
+    last, quiet_since = None, time.monotonic()
     while True:
         changed = _signal(context, id, only_finish=False)
         run = await find_run(context, id)  # before its events, so that a finished run has them all
@@ -181,7 +182,8 @@ async def run_events(context: Context, id: str, after: int | None = None) -> Asy
         if run.finished_at is not None:
             yield terminal_event(last, run)
             return
-        await _pause(changed, POLL_PERIOD)
+        quiet_since = time.monotonic() if events else quiet_since
+        await _pause(changed, quiet_since)
 
 
 async def find_run(context: Context, id: str) -> RunRow:
@@ -260,13 +262,13 @@ async def _view(context: Context, run: RunRow) -> Run:
 
 async def _finished(context: Context, id: str, until: float) -> RunRow:
     """The run once it has finished, or as it is at `until`."""
-    clock = asyncio.get_running_loop().time
+    clock, began = asyncio.get_running_loop().time, time.monotonic()
     while True:
         finished = _signal(context, id, only_finish=True)
         run = await find_run(context, id)
         if run.finished_at is not None or clock() >= until:
             return run
-        await _pause(finished, min(POLL_PERIOD, until - clock()))
+        await _pause(finished, began, until - clock())
 
 
 def _signal(context: Context, id: str, *, only_finish: bool) -> asyncio.Event:
@@ -274,9 +276,10 @@ def _signal(context: Context, id: str, *, only_finish: bool) -> asyncio.Event:
     return runner.signals.next(id, only_finish=only_finish) if runner else asyncio.Event()
 
 
-async def _pause(signal: asyncio.Event, seconds: float) -> None:
+async def _pause(signal: asyncio.Event, quiet_since: float, at_most: float = LONGEST_POLL) -> None:
+    period = max(SHORTEST_POLL, (time.monotonic() - quiet_since) / 5)
     with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(min(period, LONGEST_POLL, at_most)):
             await signal.wait()
 
 

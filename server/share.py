@@ -22,10 +22,10 @@ b { white-space: nowrap }
 .FAILED, .UNDO_FAILED { color: light-dark(#b3261e, #f2b8b5) }
 .UNKNOWN, .WAITING { color: light-dark(#8a5300, #ffc66d) }
 """
-_STYLE_DIGEST = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+_DIGEST = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 # The address is the credential: it must reach no other site, cache or search engine.
 _HEADERS = {
-    "Content-Security-Policy": f"default-src 'none'; style-src 'sha256-{_STYLE_DIGEST}'; frame-ancestors 'none'",
+    "Content-Security-Policy": f"default-src 'none'; style-src 'sha256-{_DIGEST}'; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
     "X-Robots-Tag": "noindex",
