@@ -72,7 +72,7 @@ class BucketStore:
         async def begin() -> tuple[Any, list["ObjectMeta"]]:
             s3: Any = self._s3  # the signature of `list` needs Arrow, which we do without
             stream = s3.list(folder or None, offset=after or None, chunk_size=KEYS_PER_ANSWER)
-            return stream, list(await anext(stream, ()))
+            return stream, await _next_chunk(stream)
 
         with _translated(folder):
             stream, objects = await _reading(begin)
@@ -84,7 +84,7 @@ class BucketStore:
                     verdicts = await asyncio.gather(*map(self._is_file, files[:step]))
                     yield [file for file, is_file in zip(files, verdicts, strict=False) if is_file]
                     del files[:step]
-                objects = list(await anext(stream, ()))
+                objects = await _next_chunk(stream)
 
     async def create(self, path: str, content: bytes, call: Call) -> File:
         with _translated(path, call):
@@ -134,6 +134,13 @@ class BucketStore:
 
 def _file(meta: "ObjectMeta") -> File:
     return File(meta["path"], meta["size"], meta["last_modified"].replace(microsecond=0))
+
+
+async def _next_chunk(stream: Any) -> list["ObjectMeta"]:
+    try:
+        return await anext(stream)
+    except StopAsyncIteration:  # `anext` with a default raises SystemError for obstore's futures
+        return []
 
 
 async def _reading(request: Callable[[], Awaitable[T]]) -> T:
