@@ -86,6 +86,10 @@ class Column(ABC):
     def compared(self, table: str) -> str:
         """The expression that filters, orders and joins use."""
 
+    def held(self, table: str) -> str:
+        """As `compared`, where no index is needed and it may stand in `returning`."""
+        return self.compared(table)
+
     @abstractmethod
     def operand(self, placeholder: str) -> str:
         """A bound value or a key, as an expression to set against `compared`."""
@@ -132,7 +136,7 @@ class Column(ABC):
             str(self.bound(claim)).encode()
         except ValueError:
             return None
-        return claim
+        return None if self.is_beyond(claim) else claim
 
 
 def parse_decimal(value: Any) -> Decimal:

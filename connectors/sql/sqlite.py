@@ -42,7 +42,9 @@ class Sqlite(Backend):
         return _Session(self._path, self._limit)
 
     def record(self, columns: Sequence[Column], table: str) -> str:
-        return ", ".join(f"{table}.{column.name}" for column in columns) or "null"
+        # In `returning`, SQLite 3.40 gives every column the affinity of the table's first, which turns
+        # integers into floats where that is real. A `+` takes the affinity away.
+        return ", ".join(f"+{table}.{column.name}" for column in columns) or "null"
 
     def key(self, expression: str) -> str:
         return expression

@@ -62,6 +62,9 @@ class SqliteColumn(Column):
     def compared(self, table: str) -> str:
         return self._comparison.format(f"{table}.{self.name}")
 
+    def held(self, table: str) -> str:
+        return f"+{self.compared(table)}"  # see `Sqlite.record`
+
     def operand(self, placeholder: str) -> str:
         return self._comparison.format(placeholder)
 

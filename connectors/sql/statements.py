@@ -104,7 +104,7 @@ class Builder:
         )
 
     def _key(self, column: Column) -> str:
-        return self._backend.key(column.compared(self._table.alias))
+        return self._backend.key(column.held(self._table.alias))
 
     def _bind(self, value: Any) -> str:
         self._values.append(value)
@@ -217,7 +217,7 @@ class Builder:
         relation = table.entity.relations[step]
         other, inner = self._tables[relation.entity], f'"#{path.count(".")}"'
         joins = [
-            f"{other.columns[theirs].compared(inner)} = {table.columns[ours].compared(alias)}"
+            f"{other.columns[theirs].compared(inner)} = {table.columns[ours].held(alias)}"
             for ours, theirs in relation.join.items()
         ]
         where = " and ".join([*joins, self._leads_to(other, inner, rest, claim)])
