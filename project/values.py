@@ -9,6 +9,7 @@ from msgspec import Raw
 JsonObject = dict[str, Any]
 
 LARGEST_SAFE_INTEGER = 2**53 - 1
+LONGEST_EXPONENT = 6
 
 
 def exact_number(text: str) -> float | Decimal:
@@ -16,6 +17,8 @@ def exact_number(text: str) -> float | Decimal:
     number = float(text)
     if repr(number) == text:
         return number
+    if len(text.lower().partition("e")[2]) > LONGEST_EXPONENT:
+        raise ValueError("a number is out of range")
     exact = Decimal(text)
     return number if Decimal(repr(number)) == exact else exact
 

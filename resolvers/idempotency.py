@@ -48,7 +48,7 @@ def _digest(value: Any) -> str:
 async def once(
     context: Context, request: Any, conduct: Conduct, call: Call, perform: Callable[[], Awaitable[Result]]
 ) -> Result:
-    """Performs a write, or gives the result that its key already has. `request` is what makes it this write."""
+    """Performs a write, or gives the result that its key already has. `request` identifies the write."""
     id = call.idempotency_key = caller_key(context)
     if id is None:
         return await perform()

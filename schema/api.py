@@ -1,0 +1,103 @@
+"""A project's GraphQL API, without any transport: from a request to the plan that answers it."""
+
+import hashlib
+from collections import OrderedDict
+from typing import Generic, TypeVar
+
+import msgspec
+from graphql import GraphQLSchema
+
+from ..errors.entry import AppError
+from ..project.model import Limits
+from ..project.values import JsonObject
+from ..resolvers.context import Log
+from .documents import InvalidRequest, Operation, pick_operation, read_document
+from .inputs import Coercers
+from .plan import graphql_error
+
+T = TypeVar("T")
+
+# A compiled document takes a few hundred bytes for each character of its text.
+CACHED_CHARACTERS = 300_000
+PERSISTED_CHARACTERS = 4_000_000
+SMALLEST_ENTRY = 200
+
+
+class PersistedQuery(msgspec.Struct, rename="camel"):
+    sha256_hash: str
+    version: int = 1
+
+
+class Extensions(msgspec.Struct, rename="camel"):
+    persisted_query: PersistedQuery | None = None
+
+
+class Request(msgspec.Struct, rename="camel", gc=False):
+    query: str | None = None
+    variables: JsonObject | None = None
+    operation_name: str | None = None
+    extensions: Extensions | None = None
+
+
+class _Recent(Generic[T]):
+    """The most recently used values, up to a total weight."""
+
+    def __init__(self, capacity: int) -> None:
+        self._room = capacity
+        self._entries: OrderedDict[str, tuple[T, int]] = OrderedDict()
+
+    def get(self, key: str) -> T | None:
+        entry = self._entries.get(key)
+        if entry is None:
+            return None
+        self._entries.move_to_end(key)
+        return entry[0]
+
+    def add(self, key: str, value: T, weight: int) -> None:
+        weight = max(weight, SMALLEST_ENTRY)
+        self._entries[key] = value, weight
+        self._room -= weight
+        while self._room < 0:
+            self._room += self._entries.popitem(last=False)[1][1]
+
+
+class Api:
+    def __init__(self, schema: GraphQLSchema, limits: Limits) -> None:
+        self._schema, self._limits, self._coercers = schema, limits, Coercers()
+        self._documents = _Recent[dict[str | None, Operation]](CACHED_CHARACTERS)
+        self._persisted = _Recent[str](PERSISTED_CHARACTERS)
+
+    def operation(self, request: Request, *, suggest: bool) -> Operation:
+        text = request.query
+        if request.extensions and request.extensions.persisted_query:
+            text = self._persisted_text(request.extensions.persisted_query, text)
+        if text is None:
+            raise AppError("invalid-parameters", "The request has no query")
+        operations = self._documents.get(text)
+        if operations is None:
+            operations = read_document(text, self._schema, self._coercers, self._limits, suggest=suggest)
+            self._documents.add(text, operations, len(text))
+        return pick_operation(operations, request.operation_name or None)
+
+    def _persisted_text(self, persisted: PersistedQuery, text: str | None) -> str:
+        digest = persisted.sha256_hash.lower()
+        if persisted.version != 1:
+            raise AppError("invalid-parameters", "Only version 1 of persisted queries is supported")
+        known = self._persisted.get(digest)
+        if text is None and known is None:
+            # Apollo Client and urql know this error by its message.
+            raise AppError("persisted-query-not-found", "PersistedQueryNotFound")
+        if text is not None and text != known:
+            if hashlib.sha256(text.encode()).hexdigest() != digest:
+                raise AppError("invalid-parameters", "sha256Hash is not the hash of the query")
+            self._persisted.add(digest, text, len(text))
+        return text or known or ""
+
+
+def request_errors(error: AppError | InvalidRequest, request_id: str, log: Log) -> list[JsonObject]:
+    if isinstance(error, AppError):
+        return [graphql_error(error, request_id, log)]
+    return [
+        graphql_error(each, request_id, log, **({"locations": places} if places else {}))
+        for each, places in error.errors
+    ]

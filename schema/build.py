@@ -1,0 +1,64 @@
+"""A project's Strawberry schema."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import strawberry
+from graphql import GraphQLSchema
+from strawberry.schema.config import StrawberryConfig
+from strawberry.types.field import StrawberryField
+
+from ..flows.load import Flow
+from ..project.load import Drivers
+from ..project.model import Project
+from . import root, runs
+from .entities import FILTER_NAMES, EntityFields
+from .fields import object_type
+from .generated import TypeMaker
+from .names import Namespace
+from .scalars import SCALAR_MAP, SCALARS
+from .typed import action_field, flow_field
+
+_FIXED = (root.fields, runs.fields)
+_QUERIES = [field for fields in _FIXED for field in fields.queries]
+_MUTATIONS = [field for fields in _FIXED for field in fields.mutations]
+_SUBSCRIPTIONS = [field for fields in _FIXED for field in fields.subscriptions]
+
+
+def build_schema(project: Project, flows: Mapping[str, Flow], drivers: Drivers) -> GraphQLSchema:
+    queries, mutations = list(_QUERIES), list(_MUTATIONS)
+    type_names = Namespace([*_fixed_type_names(), *SCALARS, *FILTER_NAMES])
+    field_names = Namespace(field.python_name for field in queries + mutations)
+    for name, connector in sorted(project.connectors.items()):
+        maker = TypeMaker(name, connector.types, type_names)
+        entities, relational = (
+            EntityFields(connector, maker, field_names),
+            drivers[connector.driver].relational,
+        )
+        for entity in connector.entities.values():
+            for verb, field in entities.operations(entity, relational=relational):
+                (queries if verb in ("get", "list") else mutations).append(field)
+        for action in connector.actions.values():
+            field = action_field(connector, action, maker, field_names)
+            (queries if action.conduct().reads else mutations).append(field)
+        maker.finish()
+    for name, flow in sorted(flows.items()):
+        maker = TypeMaker(name, {}, type_names)
+        mutations.append(flow_field(flow, maker, field_names))
+        maker.finish()
+    return _schema(queries, mutations)
+
+
+@cache
+def _fixed_type_names() -> list[str]:
+    return list(_schema(_QUERIES, _MUTATIONS).type_map)
+
+
+def _schema(queries: list[StrawberryField], mutations: list[StrawberryField]) -> GraphQLSchema:
+    schema = strawberry.Schema(
+        object_type("Query", "Reads. They run at the same time, and one's failure spares the rest.", queries),
+        object_type("Mutation", "Writes. They run one after another.", mutations),
+        object_type("Subscription", "Streams, over graphql-transport-ws or graphql-sse.", _SUBSCRIPTIONS),
+        config=StrawberryConfig(scalar_map=SCALAR_MAP),
+    )
+    return schema._schema  # pyright: ignore[reportPrivateUsage]

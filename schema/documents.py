@@ -1,0 +1,157 @@
+"""A query's text, parsed and validated once, and the plans of its operations."""
+
+import re
+from typing import Any
+
+from graphql import (
+    DirectiveNode,
+    GraphQLArgument,
+    GraphQLError,
+    GraphQLSchema,
+    OperationType,
+    Visitor,
+    parse,
+    type_from_ast,
+    validate,
+    visit,
+)
+from graphql.language import ast
+
+from ..errors.entry import AppError, quoted
+from ..project.model import Limits
+from ..project.values import JsonObject
+from .inputs import Coercers, Rejected, Variables, value_of
+from .introspection import introspecting
+from .plan import Plan, RootCall
+from .selection import INTROSPECTION, Selected, select
+
+MOST_ERRORS = 20
+MOST_PLANS = 16  # per operation: one for each way that its `@skip` and `@include` variables have been set
+LONGEST_MESSAGE = 300
+
+# Where graphql-core's messages repeat a literal, which may be a password.
+_LITERAL = re.compile(r"(?<= value): .*|[,;] found: .*|(?<=^Value) '.*'(?= does not)|(?<= String) '.*", re.S)
+
+
+class InvalidRequest(Exception):
+    """Nothing was executed. Each error comes with its locations in the query."""
+
+    def __init__(self, errors: list[tuple[AppError, list[Any]]]) -> None:
+        self.errors = errors
+
+
+def _refused(code: str, errors: list[GraphQLError]) -> InvalidRequest:
+    return InvalidRequest(
+        [
+            (
+                AppError(code, _LITERAL.sub("", error.message)[:LONGEST_MESSAGE]),
+                [location.formatted for location in error.locations or ()],
+            )
+            for error in errors
+        ]
+    )
+
+
+def read_document(
+    text: str, schema: GraphQLSchema, coercers: Coercers, limits: Limits, *, suggest: bool
+) -> "dict[str | None, Operation]":
+    """The operations by name, and under None the only one. `suggest` lets errors name near fields."""
+    try:
+        document = parse(text, max_tokens=limits.query_tokens)
+    except GraphQLError as error:
+        if "more than" in error.message and "tokens" in error.message:
+            message = f"The query has more than {limits.query_tokens} tokens (limits.query-tokens)"
+            raise AppError("quota-exceeded", message) from None
+        raise _refused("parse-error", [error]) from None
+    if errors := validate(
+        schema,
+        document,
+        max_errors=MOST_ERRORS,
+        hide_suggestions=not suggest,
+        allow_empty_selection_sets=False,
+    ):
+        raise _refused("invalid-parameters", errors)
+    fragments = [node for node in document.definitions if isinstance(node, ast.FragmentDefinitionNode)]
+    switches = _Switches()
+    if "@" in text:
+        visit(document, switches)
+    operations: dict[str | None, Operation] = {
+        node.name and node.name.value: Operation(node, fragments, switches.names, schema, coercers, limits)
+        for node in document.definitions
+        if isinstance(node, ast.OperationDefinitionNode)
+    }
+    return operations | {None: next(iter(operations.values()))} if len(operations) == 1 else operations
+
+
+def pick_operation(operations: "dict[str | None, Operation]", name: str | None) -> "Operation":
+    if name in operations:
+        return operations[name]
+    if name is None:
+        raise AppError("invalid-parameters", "The query has several operations, so operationName is required")
+    raise AppError("invalid-parameters", f"The query has no operation named {quoted(name)}")
+
+
+class _Switches(Visitor):
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: set[str] = set()
+
+    def enter_directive(self, node: DirectiveNode, *_: Any) -> None:
+        values = (argument.value for argument in node.arguments or ())
+        self.names.update(value.name.value for value in values if isinstance(value, ast.VariableNode))
+
+
+class Operation:
+    def __init__(
+        self,
+        node: ast.OperationDefinitionNode,
+        fragments: list[ast.FragmentDefinitionNode],
+        switches: set[str],
+        schema: GraphQLSchema,
+        coercers: Coercers,
+        limits: Limits,
+    ) -> None:
+        self.kind: OperationType = node.operation
+        self._node, self._fragments = node, fragments
+        self._schema, self._coercers, self._limits = schema, coercers, limits
+        definitions = {each.variable.name.value: each for each in node.variable_definitions or ()}
+        self._defaults = {
+            name: value_of(each.default_value)({}) for name, each in definitions.items() if each.default_value
+        }
+        types: dict[str, Any] = {name: type_from_ast(schema, each.type) for name, each in definitions.items()}
+        self._declared = types.keys()
+        self._check = coercers.members({name: GraphQLArgument(kind) for name, kind in types.items()})
+        self._switches = sorted(switches & types.keys())
+        self._plans: dict[tuple[Any, ...], Plan] = {}
+
+    def prepare(self, given: JsonObject) -> tuple[Plan, Variables]:
+        """The variables are all checked first, so that a bad one stops a mutation before its first write."""
+        if not given.keys() <= self._declared:
+            given = {name: value for name, value in given.items() if name in self._declared}
+        variables = self._defaults | given if self._defaults else given
+        try:
+            self._check(variables)
+        except Rejected as rejected:
+            raise rejected.as_error("variables") from None
+        setting = tuple([variables.get(name) for name in self._switches]) if self._switches else ()
+        plan = self._plans.get(setting)
+        if plan is None:
+            if None in setting:
+                raise AppError("invalid-parameters", "A variable of @skip or @include is null")
+            plan = self._compile(dict(zip(self._switches, setting, strict=True)))
+            if len(self._plans) == MOST_PLANS:
+                self._plans.clear()
+            self._plans[setting] = plan
+        return plan, variables
+
+    def _compile(self, switches: JsonObject) -> Plan:
+        roots = select(self._schema, self._node, self._fragments, switches, self._limits)
+        return Plan([self._call(root) for root in roots], serial=self.kind is OperationType.MUTATION)
+
+    def _call(self, root: Selected) -> RootCall:
+        if root.name == "__typename":
+            return RootCall(root, self._coercers, lambda context, variables: root.parent)
+        if root.name in INTROSPECTION:
+            resolve = introspecting(self._schema, self._node, self._fragments, root.nodes, root.key)
+            return RootCall(root, self._coercers, resolve)
+        return RootCall(root, self._coercers)

@@ -1,0 +1,64 @@
+"""`__schema` and `__type`, run by graphql-core on the part of the schema that the caller may use."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, cast
+
+from graphql import DocumentNode, GraphQLField, GraphQLObjectType, GraphQLSchema, execute_sync
+from graphql.language import ast
+
+from ..resolvers import access
+from ..resolvers.context import Context
+from .fields import wiring_of
+from .inputs import Variables
+
+
+def introspecting(
+    schema: GraphQLSchema,
+    operation: ast.OperationDefinitionNode,
+    fragments: list[ast.FragmentDefinitionNode],
+    nodes: list[ast.FieldNode],
+    key: str,
+) -> Callable[[Context, Variables], Awaitable[Any]]:
+    """A resolver for the one root field that `nodes` select."""
+    alone = ast.OperationDefinitionNode(
+        operation=operation.operation,
+        variable_definitions=tuple(
+            definition for definition in operation.variable_definitions or () if _is_plain(definition.type)
+        ),
+        selection_set=ast.SelectionSetNode(selections=tuple(nodes)),
+    )
+    document = DocumentNode(definitions=(alone, *fragments))
+
+    def run(context: Context, variables: Variables) -> Any:
+        result = execute_sync(_visible_part(schema, context), document, variable_values=variables)
+        if result.errors:
+            raise result.errors[0]
+        return cast(Any, result.data)[key]
+
+    def resolve(context: Context, variables: Variables) -> Awaitable[Any]:
+        access.require_credentials(context)
+        return asyncio.to_thread(run, context, variables)  # a large schema takes a second
+
+    return resolve
+
+
+def _is_plain(kind: ast.TypeNode) -> bool:
+    """Introspection takes only these, and the other fields' types may not be in the visible part."""
+    named = kind.type if isinstance(kind, ast.NonNullTypeNode) else kind
+    return isinstance(named, ast.NamedTypeNode) and named.name.value in ("String", "Boolean")
+
+
+def _visible_part(schema: GraphQLSchema, context: Context) -> GraphQLSchema:
+    if context.caller.is_owner:
+        return schema
+
+    def visible(root: Any) -> GraphQLObjectType:
+        fields: dict[str, GraphQLField] = root.fields
+        checks = {name: wiring_of(field, name).visible for name, field in fields.items()}
+        shown = {name: fields[name] for name, check in checks.items() if check is None or check(context)}
+        return GraphQLObjectType(root.name, shown, description=root.description)
+
+    roots = schema.query_type, schema.mutation_type, schema.subscription_type
+    query, mutation, subscription = map(visible, roots)
+    return GraphQLSchema(query, mutation, subscription, directives=schema.directives, assume_valid=True)

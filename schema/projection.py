@@ -1,0 +1,164 @@
+"""Cuts a resolver's result down to the selected fields.
+
+Usually msgspec does it all, by decoding into structs that have just those fields. Where a name must change,
+or a value must be converted or does not fit, the same JSON is walked in Python. No resolver runs twice.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Literal, cast
+
+import msgspec
+from graphql import GraphQLEnumType, GraphQLList, GraphQLNonNull
+from strawberry import UNSET
+
+from ..errors.entry import Detail, ErrorEntry
+from ..project.values import decode, encode, is_list, is_object
+from .fields import definition_of
+from .inputs import MOST_DETAILS
+from .scalars import SCALARS
+from .selection import Selected
+
+Path = tuple[Any, ...]
+Walk = Callable[[Any, Path, list[Detail]], Any]
+
+_UNCHANGED: dict[str, type] = {"String": str, "Boolean": bool, "Float": float, "ID": str, "Decimal": str}
+
+
+class _NeedsWalk(Exception):
+    pass
+
+
+class Projection:
+    def __init__(self, root: Selected) -> None:
+        kind = cast(Any, root.field).type
+        self._walk = _walker(kind, root.children)
+        self._decode: Callable[[bytes], Any] | None = None
+        self._root, self._uses = root, 0
+
+    def __call__(self, value: Any, report: Callable[[ErrorEntry], None]) -> Any:
+        """`report` is told of the values that did not fit, and so became null."""
+        text = encode(value)
+        if self._decode:
+            try:
+                return self._decode(text)
+            except msgspec.ValidationError:
+                pass
+        elif self._uses == 1:  # structs take longer to make than a small answer takes to walk
+            self._decode = _decoder(self._root)
+        self._uses += 1
+        data, misfits = decode(text), list[Detail]()
+        projected = self._walk(data, (), misfits)
+        if not misfits:
+            return projected
+        message = f"The answer does not fit its declared type: {misfits[0].msg}"
+        entry = ErrorEntry.of("upstream-parse-error", message, details=misfits, error_class="parse")
+        report(entry)
+        if is_object(data) and is_list(data.get("errors")):
+            data["errors"].append(msgspec.to_builtins(entry))
+        return self._walk(data, (), [])
+
+
+def _default(selected: Selected) -> Any:
+    """For a member that the data leaves out."""
+    if selected.name == "__typename":
+        return selected.parent
+    default = definition_of(selected.field).default_value
+    return None if default is UNSET or default is dataclasses.MISSING else default
+
+
+def _decoder(root: Selected) -> Callable[[bytes], Any] | None:
+    try:
+        return msgspec.json.Decoder(_verbatim(cast(Any, root.field).type, root.children)).decode
+    except _NeedsWalk:
+        return None
+
+
+def _verbatim(kind: Any, children: list[Selected] | None) -> Any:
+    """The msgspec type of the values that need nothing but cutting."""
+    required = isinstance(kind, GraphQLNonNull)
+    kind = cast(Any, kind).of_type if required else kind
+    if isinstance(kind, GraphQLList):
+        shape: Any = list[_verbatim(cast(Any, kind).of_type, children)]
+    elif children is not None:
+        if any(child.key != child.source for child in children):
+            raise _NeedsWalk
+        fields = [(f"f{index}", _member(child), _default(child)) for index, child in enumerate(children)]
+        names = {f"f{index}": child.key for index, child in enumerate(children)}
+        shape = msgspec.defstruct("Selected", fields, rename=names, gc=False)
+    elif isinstance(kind, GraphQLEnumType):
+        if not (same := [name for name, member in kind.values.items() if member.value == name]):
+            raise _NeedsWalk
+        shape = cast(Any, Literal)[tuple(same)]
+    else:
+        shape = SCALARS[kind.name].verbatim
+    return shape if required or shape is msgspec.Raw else shape | None
+
+
+def _member(child: Selected) -> Any:
+    if child.name == "__typename":
+        return cast(Any, Literal)[child.parent]
+    return _verbatim(cast(Any, child.field).type, child.children)
+
+
+def _walker(kind: Any, children: list[Selected] | None) -> Walk:
+    kind = cast(Any, kind).of_type if isinstance(kind, GraphQLNonNull) else kind
+    if isinstance(kind, GraphQLList):
+        return _list_walker(_walker(cast(Any, kind).of_type, children))
+    if children is not None:
+        return _object_walker(children)
+    if isinstance(kind, GraphQLEnumType):
+        names = {member.value: name for name, member in kind.values.items()}
+        expected, emit = f"a value of {kind.name}", names.__getitem__
+    else:
+        expected, emit = SCALARS[kind.name].expected, SCALARS[kind.name].emit
+
+    def walk_leaf(value: Any, path: Path, misfits: list[Detail]) -> Any:
+        try:
+            return None if value is None else emit(value)
+        except (ValueError, KeyError, TypeError):
+            return _misfit(path, expected, misfits)
+
+    return walk_leaf
+
+
+def _list_walker(walk_item: Walk) -> Walk:
+    def walk_list(value: Any, path: Path, misfits: list[Detail]) -> Any:
+        if not is_list(value):
+            return None if value is None else _misfit(path, "a list", misfits)
+        return [walk_item(item, (path, index), misfits) for index, item in enumerate(value)]
+
+    return walk_list
+
+
+def _object_walker(children: list[Selected]) -> Walk:
+    members = [
+        (
+            child.key,
+            None if child.name == "__typename" else child.source,
+            _default(child),
+            _UNCHANGED.get(str(cast(Any, child.field).type).rstrip("!")),
+            _walker(cast(Any, child.field).type, child.children),
+        )
+        for child in children
+    ]
+
+    def walk_object(value: Any, path: Path, misfits: list[Detail]) -> Any:
+        if type(value) is not dict:
+            return None if value is None else _misfit(path, "an object", misfits)
+        get, projected = cast(dict[Any, Any], value).get, dict[str, Any]()
+        for key, source, default, unchanged, walk in members:
+            item = get(source, default)
+            projected[key] = item if type(item) is unchanged else walk(item, (path, key), misfits)
+        return projected
+
+    return walk_object
+
+
+def _misfit(path: Path, expected: str, misfits: list[Detail]) -> None:
+    if len(misfits) < MOST_DETAILS:
+        loc: list[str] = []
+        while path:
+            path, key = path
+            loc.insert(0, str(key))
+        misfits.append(Detail(loc[1:], f"{'.'.join(loc)} is not {expected}", "type"))

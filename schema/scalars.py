@@ -1,0 +1,112 @@
+"""The scalars, and the one place that says which JSON values each of them takes and gives."""
+
+import decimal
+import math
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NewType
+
+import strawberry
+from graphql import GraphQLError
+from msgspec import Meta, Raw
+
+from ..project.values import LARGEST_SAFE_INTEGER, as_text
+
+if TYPE_CHECKING:
+    JSON = BigInt = Decimal = Any
+else:
+    JSON, BigInt, Decimal = (NewType(name, object) for name in ("JSON", "BigInt", "Decimal"))
+
+_DIGITS = re.compile(r"-?[0-9]{1,200}")
+_NUMBERS = (int, float, decimal.Decimal)
+
+
+class Scalar(NamedTuple):
+    """`accept` and `emit` raise ValueError. Neither repeats the value."""
+
+    expected: str
+    accept: Callable[[Any], Any]
+    emit: Callable[[Any], Any]
+    verbatim: Any  # as a msgspec type: the values that `emit` would leave as they are
+
+
+def _only(*kinds: type) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if type(value) not in kinds:
+            raise ValueError
+        return value
+
+    return check
+
+
+def _whole(value: Any) -> int:
+    if type(value) is int or (type(value) is float and value.is_integer()):
+        return int(value)
+    raise ValueError
+
+
+def _int(value: Any) -> int:
+    if not -(2**31) <= (number := _whole(value)) < 2**31:
+        raise ValueError
+    return number
+
+
+def _big_int_in(value: Any) -> int:
+    return int(value) if type(value) is str and _DIGITS.fullmatch(value) else _whole(value)
+
+
+def _big_int_out(value: Any) -> int | str:
+    number = _big_int_in(value)
+    return number if abs(number) <= LARGEST_SAFE_INTEGER else str(number)
+
+
+def _float_out(value: Any) -> int | float:
+    if type(value) is int:
+        return value
+    if type(value) not in _NUMBERS or not math.isfinite(number := float(value)):
+        raise ValueError
+    return number
+
+
+def _text_of(*kinds: type) -> Callable[[Any], str]:
+    check = _only(str, *kinds)
+    return lambda value: as_text(check(value))
+
+
+def _anything(value: Any) -> Any:
+    return value
+
+
+_Int = Annotated[int, Meta(ge=-(2**31), lt=2**31)]
+_SafeInt = Annotated[int, Meta(ge=-LARGEST_SAFE_INTEGER, le=LARGEST_SAFE_INTEGER)]
+
+SCALARS = {
+    "String": Scalar("a string", _only(str), _only(str), str),
+    "Boolean": Scalar("true or false", _only(bool), _only(bool), bool),
+    "Int": Scalar("a 32-bit integer", _int, _int, _Int),
+    "Float": Scalar("a number", _only(*_NUMBERS), _float_out, int | float),
+    "ID": Scalar("a string or an integer", _text_of(int), _text_of(int), str),
+    "BigInt": Scalar("an integer, or a string of digits", _big_int_in, _big_int_out, _SafeInt),
+    "Decimal": Scalar("a number, or a string that holds one", _text_of(*_NUMBERS), _text_of(*_NUMBERS), str),
+    "JSON": Scalar("JSON", _anything, _anything, Raw),
+}
+
+
+def _definition(name: str, description: str) -> Any:
+    scalar = SCALARS[name]
+
+    def parse(value: Any) -> Any:
+        """Validation calls this for a literal."""
+        try:
+            return scalar.accept(value)
+        except ValueError:
+            raise GraphQLError(f"{name} must be {scalar.expected}") from None
+
+    return strawberry.scalar(name=name, description=description, serialize=scalar.emit, parse_value=parse)
+
+
+SCALAR_MAP: dict[object, Any] = {
+    JSON: _definition("JSON", "Any JSON value. Numbers keep their digits."),
+    BigInt: _definition("BigInt", "An integer: a number within ±(2^53 - 1), a string beyond. Takes either."),
+    Decimal: _definition("Decimal", "An exact decimal number, as a string. Takes a number too."),
+}

@@ -1,0 +1,63 @@
+"""The Starlette app and its routes."""
+
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route, WebSocketRoute
+from starlette.websockets import WebSocket
+
+from ..errors.entry import AppError
+from .door import Door
+from .exchange import wrong_method
+from .graphql_ws import Socket
+from .service import Service
+from .share import share_page
+
+
+def create_app(service: Service) -> Starlette:
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncGenerator[None]:
+        await service.start()
+        yield
+        await service.close()
+
+    async def healthy(request: Request) -> Response:
+        return JSONResponse({"status": "ok"})
+
+    async def ready(request: Request) -> Response:
+        """A back end that is down is not our unreadiness: its callers must still get their typed errors."""
+        await service.state.fetch("select 1")
+        return JSONResponse({"status": "ready"})
+
+    async def shared_run(request: Request) -> Response:
+        is_browser = "text/html" in request.headers.get("accept", "")
+        return await share_page(service.stage.runtime, request.path_params["token"], html_errors=is_browser)
+
+    async def graphql_socket(socket: WebSocket) -> None:
+        await Socket(service, socket).serve()
+
+    routes = [
+        Route("/healthz", healthy),
+        Route("/readyz", ready),
+        Route("/share/{token}", shared_run),
+        WebSocketRoute("/graphql", graphql_socket),
+    ]
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(Door, service)],
+        exception_handlers={HTTPException: _no_route},
+        lifespan=lifespan,
+    )
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    """Raises, so that the door answers with the usual error body."""
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        allowed = sorted((error.headers or {}).get("Allow", "GET").split(", "))
+        raise wrong_method(f"This route takes {', '.join(allowed)}", *allowed)
+    raise AppError("not-found", "No such route")

@@ -1,0 +1,142 @@
+"""The commands that work on the server's state: `token`, `backup` and `restore`."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from ...errors.entry import AppError, near_names, quoted
+from .common import HERE, ProjectOption, checked
+
+if TYPE_CHECKING:
+    from ...project.model import Project
+    from ...state.database import Database
+    from ..loading import Loaded
+
+T = TypeVar("T")
+
+commands = typer.Typer()
+tokens = typer.Typer(help="Scoped tokens, for services and agents.", no_args_is_help=True)
+
+
+def _location(project: "Project") -> Path | str:
+    """These commands need no secret but the state's own."""
+    if unset := re.search(r"\$\{\s*env\.(\w+)", str(project.state)):
+        raise AppError("invalid-configuration", f"The state is named by {unset[1]}, which is not set")
+    return project.state
+
+
+def _in_state(project: "Project", work: Callable[["Database"], Awaitable[T]]) -> T:
+    from ...state.migrate import open_state
+
+    async def run() -> T:
+        state = await open_state(_location(project))
+        try:
+            return await work(state)
+        finally:
+            await state.close()
+
+    return asyncio.run(run())
+
+
+def _known_scopes(loaded: "Loaded") -> set[str]:
+    names = {
+        "run": list(loaded.flows),
+        "approve": list(loaded.flows),
+        "env": list(loaded.project.environments),
+        "invoke": list[str](),
+        "read": list[str](),
+        "write": list[str](),
+    }
+    for name, connector in loaded.project.connectors.items():
+        for kind in ("invoke", "read", "write"):
+            members = connector.actions if kind == "invoke" else connector.entities
+            names[kind] += [name, *(f"{name}.{member}" for member in ("*", *members))]
+    return {f"{kind}:{name}" for kind, known in names.items() for name in ("*", *known)}
+
+
+@tokens.command(context_settings={"allow_extra_args": True})
+def create(
+    context: typer.Context,
+    scope: Annotated[list[str], typer.Option(help="Such as invoke:crm or read:shop.order. One or more.")],
+    project: ProjectOption = HERE,
+    name: Annotated[str | None, typer.Option(help="What `token list` calls it.")] = None,
+    expires: Annotated[
+        str | None, typer.Option(help="Its lifetime, such as 30d. By default it has no end.")
+    ] = None,
+) -> None:
+    """Make a token and print it. Only its hash is kept."""
+    from ...project.units import parse_duration
+    from ...state.tokens import create_token
+
+    loaded = checked(project)
+    scopes, known = " ".join([*scope, *context.args]).replace(",", " ").split(), _known_scopes(loaded)
+    for each in scopes or [""]:
+        if each not in known:
+            hint = {"didYouMean": near_names(each, known)}
+            raise AppError(
+                "invalid-parameters", f"The scope {quoted(each)} names nothing in this project", hint=hint
+            )
+    try:
+        lifetime = None if expires is None else parse_duration(expires)
+    except ValueError as error:
+        raise AppError("invalid-parameters", f"--expires {error}") from None
+    print(_in_state(loaded.project, lambda state: create_token(state, scopes, name, lifetime)))
+
+
+@tokens.command("list")
+def list_(project: ProjectOption = HERE) -> None:
+    """List the tokens: id, name, expiry and scopes."""
+    from ...state.tokens import list_tokens
+
+    for token in _in_state(checked(project).project, list_tokens):
+        end = token.expires_at and datetime.fromtimestamp(min(token.expires_at, 2e11), UTC)
+        expiry = end.isoformat(timespec="seconds") if end else "never"
+        print(token.id, " ".join((token.name or "-").split()), expiry, " ".join(token.scopes), sep="\t")
+
+
+@tokens.command()
+def revoke(
+    token: Annotated[str, typer.Argument(help="Its id, or the token itself.")], project: ProjectOption = HERE
+) -> None:
+    """Revoke a token. Every worker refuses it within two seconds."""
+    from ...state.tokens import revoke_token
+
+    if not _in_state(checked(project).project, lambda state: revoke_token(state, token)):
+        raise AppError("not-found", "No such token. `clearfault token list` shows the ids")
+    typer.echo("Revoked.", err=True)
+
+
+@tokens.command()
+def owner(project: ProjectOption = HERE) -> None:
+    """Print the owner token."""
+    from ..authentication import owner_token
+
+    found = checked(project, serving=True).project
+    print(_in_state(found, lambda state: owner_token(found.settings.auth, state))[0])
+
+
+@commands.command()
+def backup(file: Annotated[Path, typer.Argument(help="A new file.")], project: ProjectOption = HERE) -> None:
+    """Copy the embedded state to a file. The server may be running."""
+    from ...state import backup
+
+    backup.backup(_location(checked(project).project), file)
+    typer.echo(f"Wrote {file}", err=True)
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="What `backup` wrote.")],
+    project: ProjectOption = HERE,
+    force: Annotated[bool, typer.Option("--force", help="Replace the state that is there.")] = False,
+) -> None:
+    """Put a backup in place of the embedded state. Stop the server first."""
+    from ...state import backup
+
+    backup.restore(_location(checked(project).project), file, force=force)
+    typer.echo(f"Restored {file}", err=True)

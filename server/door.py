@@ -1,0 +1,84 @@
+"""What every request passes first: its id, CORS, and the guarantee that a failure has a typed body."""
+
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ..errors.entry import AppError
+from ..errors.render import as_app_error, refusal_body
+from . import graphql_http
+from .exchange import Exchange, error_headers
+from .service import Service
+
+EXCHANGE = "clearfault.exchange"  # in the scope, for Starlette's routes
+
+_LOOPBACK = (b"127.0.0.1", b"localhost")
+
+
+class Door:
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
+        self._cors = _Cors(self._behind_cors, service)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            if (
+                scope["type"] == "websocket"
+                and self._service.is_demo
+                and not _is_local(dict(scope["headers"]))
+            ):
+                return await send({"type": "websocket.close"})
+            return await self._app(scope, receive, send)
+        exchange = scope[EXCHANGE] = Exchange(scope, receive, send)
+        if b"origin" not in exchange.headers:
+            return await self._route(exchange)
+        return await self._cors(scope, receive, exchange.send if scope["method"] == "OPTIONS" else send)
+
+    async def _behind_cors(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "OPTIONS":
+            scope[EXCHANGE].through(send)
+        await self._route(scope[EXCHANGE])
+
+    async def _route(self, exchange: Exchange) -> None:
+        service = self._service
+        try:
+            if service.is_demo and not _is_local(exchange.headers):
+                raise AppError("permission-denied", "The demo answers only its own pages, on localhost")
+            # The busy routes skip Starlette's router.
+            if exchange.path == "/graphql":
+                await graphql_http.serve_graphql(service, exchange)
+            else:
+                await self._app(exchange.scope, exchange.receive, exchange.send)
+        except Exception as error:
+            await self._refuse(exchange, as_app_error(error))
+
+    async def _refuse(self, exchange: Exchange, error: AppError) -> None:
+        entry = error.entry
+        if exchange.path == "/graphql" and not exchange.started:
+            return await graphql_http.refuse(self._service, exchange, error)
+        level = "error" if entry.http_status >= 500 else "warning"
+        self._service.log(level, exchange.request_id, entry, private=error.private)
+        if not exchange.started:
+            await exchange.respond(
+                entry.http_status, refusal_body(entry, exchange.request_id), error_headers(entry)
+            )
+        return None
+
+
+class _Cors(CORSMiddleware):
+    """Its origins are the current project's, so they follow a reload."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        super().__init__(
+            app, allow_methods=["*"], allow_headers=["*"], expose_headers=["X-Request-Id", "Retry-After"]
+        )
+        self._service = service
+
+    def is_allowed_origin(self, origin: str) -> bool:
+        origins = self._service.stage.runtime.project.settings.cors.origins
+        return origin in origins or "*" in origins
+
+
+def _is_local(headers: dict[bytes, bytes]) -> bool:
+    """The demo needs no token, so no other site may reach it: not by script, nor by rebinding its name."""
+    host = headers.get(b"host", b"")
+    return host.partition(b":")[0] in _LOOPBACK and headers.get(b"origin") in (None, b"http://" + host)

@@ -1,0 +1,130 @@
+"""One HTTP request and its response. Lighter than Starlette's pair, since every call passes through it."""
+
+import asyncio
+import codecs
+import os
+import re
+from collections.abc import Awaitable, Iterable
+from math import ceil
+from typing import Any, TypeVar, cast
+
+import msgspec
+from starlette.types import Message, Receive, Scope, Send
+
+from ..errors.entry import AppError, ErrorEntry
+from ..project.model import Limits
+from ..project.values import encode
+
+T = TypeVar("T")
+Headers = Iterable[tuple[bytes, bytes]]
+
+JSON = b"application/json; charset=utf-8"
+
+_REQUEST_ID = re.compile(rb"[\w.:=+/@-]{1,128}")
+
+
+def new_request_id() -> str:
+    return os.urandom(12).hex()
+
+
+class Exchange:
+    __slots__ = ("_send", "headers", "path", "receive", "request_id", "scope", "started")
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.scope, self.receive, self._send = scope, receive, send
+        self.path: str = scope["path"].removeprefix(scope["root_path"])
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        given = self.headers.get(b"x-request-id")
+        self.request_id = given.decode() if given and _REQUEST_ID.fullmatch(given) else new_request_id()
+        self.started = False
+
+    def send(self, message: Message) -> Awaitable[None]:
+        if message["type"] == "http.response.start":
+            self.started = True
+            message["headers"] = [*message.get("headers", ()), (b"x-request-id", self.request_id.encode())]
+        return self._send(message)
+
+    def through(self, send: Send) -> None:
+        """Puts a middleware's `send` in the way of the response."""
+        self._send = send
+
+    async def respond(self, status: int, body: Any, headers: Headers = (), media_type: bytes = JSON) -> None:
+        content = body if type(body) is bytes else encode(body)
+        headers = [(b"content-type", media_type), (b"content-length", b"%d" % len(content)), *headers]
+        await self.send({"type": "http.response.start", "status": status, "headers": headers})
+        await self._send({"type": "http.response.body", "body": content})
+
+    async def body(self, limits: Limits) -> bytes:
+        most = limits.request_bytes
+        if int(self.headers.get(b"content-length", 0)) > most:
+            raise _too_large(most)
+        if self.headers.get(b"content-encoding", b"identity") != b"identity":
+            raise AppError("parse-error", "The request's body must not be compressed")
+        # The usual body has arrived with its headers, and needs no timer.
+        message = await self.receive()
+        body = bytearray(message.get("body", b""))
+        if message.get("more_body"):
+            try:
+                async with asyncio.timeout(limits.request_timeout):
+                    while message.get("more_body") and len(body) <= most:
+                        message = await self.receive()
+                        body += message.get("body", b"")
+            except TimeoutError:
+                raise AppError(
+                    "timeout", "The body did not arrive in time (limits.request-timeout)"
+                ) from None
+        if len(body) > most:
+            raise _too_large(most)
+        if message["type"] == "http.disconnect":
+            raise AppError("parse-error", "The caller left before the body was complete")
+        return bytes(body)
+
+
+def _too_large(most: int) -> AppError:
+    return AppError("quota-exceeded", f"The request is larger than {most} bytes (limits.request-bytes)")
+
+
+def read_json(text: bytes, decoder: "msgspec.json.Decoder[T]", limits: Limits, wrong_shape: str) -> T:
+    """`wrong_shape` is the code for JSON that parses, but is not of the decoder's type."""
+    text = text.removeprefix(codecs.BOM_UTF8)
+    try:
+        if text.count(b"{") + text.count(b"[") > limits.json_depth and _is_deeper(text, limits.json_depth):
+            raise RecursionError
+        return decoder.decode(text)
+    except RecursionError:
+        message = f"The JSON nests deeper than {limits.json_depth} levels (limits.json-depth)"
+        raise AppError("quota-exceeded", message) from None
+    except msgspec.ValidationError as error:
+        raise AppError(wrong_shape, f"The request has the wrong shape: {str(error)[:300]}") from None
+    except (msgspec.DecodeError, ValueError) as error:
+        cause = "it is not UTF-8" if isinstance(error, UnicodeError) else str(error).removeprefix("JSON is ")
+        raise AppError("parse-error", f"The request is not valid JSON: {cause}") from None
+
+
+_shape_of = msgspec.json.Decoder(float_hook=len).decode
+
+
+def _is_deeper(text: bytes, most: int) -> bool:
+    level: list[Any] = [_shape_of(text)]
+    for _ in range(most + 1):
+        holders = [item for item in level if type(item) in (dict, list)]
+        if not holders:
+            return False
+        level = [
+            item for each in holders for item in (cast(Any, each).values() if type(each) is dict else each)
+        ]
+    return True
+
+
+def error_headers(entry: ErrorEntry) -> list[tuple[bytes, bytes]]:
+    """What HTTP has its own header for."""
+    headers = [(b"www-authenticate", b"Bearer")] if entry.http_status == 401 else []
+    if entry.retry_after_ms:
+        headers.append((b"retry-after", b"%d" % ceil(entry.retry_after_ms / 1000)))
+    if entry.code == "method-not-allowed" and entry.hint:
+        headers.append((b"allow", ", ".join(entry.hint["allow"]).encode()))
+    return headers
+
+
+def wrong_method(message: str, *allowed: str) -> AppError:
+    return AppError("method-not-allowed", message, hint={"allow": list(allowed)})

@@ -1,0 +1,131 @@
+"""`/graphql` over HTTP, as the GraphQL-over-HTTP specification has it, and graphql-sse."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+import msgspec
+from graphql import OperationType
+from strawberry.http.ides import get_graphql_ide_html
+
+from ..errors.entry import AppError
+from ..errors.render import as_app_error
+from ..project.model import Limits
+from ..project.values import JsonObject, encode, exact_number
+from ..schema.api import Request, request_errors
+from ..schema.documents import InvalidRequest
+from . import sse
+from .exchange import JSON, Exchange, error_headers, read_json, wrong_method
+from .responses import responses
+from .service import Service
+
+GRAPHQL_RESPONSE = b"application/graphql-response+json; charset=utf-8"
+REQUEST = msgspec.json.Decoder(Request, float_hook=exact_number)
+
+_ANY_JSON = msgspec.json.Decoder(float_hook=exact_number)
+
+
+class _Accepts(NamedTuple):
+    media_type: bytes
+    events: bool
+    only_events: bool
+    html: bool
+
+
+@lru_cache(maxsize=64)
+def _accepts(header: bytes) -> _Accepts:
+    weights: dict[bytes, bytes] = {}
+    for part in header.lower().replace(b" ", b"").split(b","):
+        # A weight has one digit before its point, so weights sort as text.
+        weights[part.partition(b";")[0]] = (
+            part.partition(b";q=")[2].rstrip(b"0").rstrip(b".") if b";q=" in part else b"1"
+        )
+    new, old = weights.get(b"application/graphql-response+json", b""), weights.get(b"application/json", b"")
+    events = b"text/event-stream" in weights
+    media_type = GRAPHQL_RESPONSE if new > b"0" and new >= old else JSON
+    return _Accepts(media_type, events, events and not new and not old, b"text/html" in weights)
+
+
+class _UnsupportedMediaType(AppError):
+    pass
+
+
+async def serve_graphql(service: Service, exchange: Exchange) -> None:
+    stage, headers, method = service.stage, exchange.headers, exchange.scope["method"]
+    accepts = _accepts(headers.get(b"accept", b""))
+    if accepts.html and method == "GET" and b"query=" not in exchange.scope["query_string"]:
+        return await exchange.respond(
+            200, get_graphql_ide_html().encode(), media_type=b"text/html; charset=utf-8"
+        )
+    authorization, is_well_formed = headers.get(b"authorization"), False
+    try:
+        if method not in ("POST", "GET"):
+            raise wrong_method("/graphql takes GET and POST", "GET", "POST")
+        context = await service.context(stage, headers, exchange.request_id)
+        if method == "GET":
+            request = _from_query_string(exchange.scope["query_string"], stage.limits)
+        elif headers.get(b"content-type", b"")[:16].lower() != b"application/json":
+            raise _UnsupportedMediaType("parse-error", "The Content-Type must be application/json")
+        else:
+            request = read_json(
+                await exchange.body(stage.limits), REQUEST, stage.limits, "invalid-parameters"
+            )
+        if request.query is None and not (request.extensions and request.extensions.persisted_query):
+            raise AppError("invalid-parameters", "The request has no query")
+        is_well_formed = True
+        operation = stage.api.operation(request, suggest=context.caller.is_owner)
+        if method == "GET" and operation.kind is OperationType.MUTATION:
+            raise wrong_method("A mutation must be sent by POST", "POST")
+        is_subscription = operation.kind is OperationType.SUBSCRIPTION
+        if is_subscription and not accepts.events:
+            raise AppError(
+                "invalid-parameters", "A subscription needs a WebSocket, or Accept: text/event-stream"
+            )
+        plan, variables = operation.prepare(request.variables or {})
+    except Exception as error:
+        return await refuse(service, exchange, error, is_well_formed=is_well_formed)
+    if is_subscription or accepts.only_events:
+        results = responses(service, operation, plan, context, variables, authorization)
+        return await sse.stream(exchange, _events(results))
+    return await exchange.respond(200, await plan.run(context, variables), media_type=accepts.media_type)
+
+
+async def refuse(
+    service: Service, exchange: Exchange, error: Exception, *, is_well_formed: bool = False
+) -> None:
+    """Answers a request of which nothing was executed."""
+    accepts = _accepts(exchange.headers.get(b"accept", b""))
+    refusal = error if isinstance(error, InvalidRequest) else as_app_error(error)
+    body = {"errors": request_errors(refusal, exchange.request_id, service.log)}
+    entry = refusal.entry if isinstance(refusal, AppError) else refusal.errors[0][0].entry
+    status = 415 if isinstance(error, _UnsupportedMediaType) else entry.http_status
+    if is_well_formed and accepts.only_events:
+        return await sse.stream(exchange, _events(_only(body)))
+    # Under the older media type, a status cannot be told from a proxy's, so a GraphQL answer is a 200.
+    is_legacy = is_well_formed and accepts.media_type is JSON and status != 405
+    if is_legacy or entry.code == "persisted-query-not-found":
+        status = 200
+    return await exchange.respond(status, body, error_headers(entry), accepts.media_type)
+
+
+def _from_query_string(query_string: bytes, limits: Limits) -> Request:
+    try:
+        given: JsonObject = dict(parse_qsl(query_string.decode(), errors="strict"))
+    except UnicodeError:
+        raise AppError("parse-error", "The query string is not UTF-8") from None
+    for name in given.keys() & {"variables", "extensions"}:
+        given[name] = read_json(given[name].encode(), _ANY_JSON, limits, "invalid-parameters")
+    return read_json(encode(given), REQUEST, limits, "invalid-parameters")
+
+
+async def _only(result: JsonObject) -> AsyncGenerator[JsonObject]:
+    yield result
+
+
+async def _events(results: AsyncGenerator[JsonObject]) -> AsyncGenerator[bytes]:
+    async with aclosing(results):
+        async for result in results:
+            yield sse.event("next", result)
+    yield sse.event("complete", None)

@@ -1,0 +1,156 @@
+"""`/graphql` over a WebSocket: the graphql-transport-ws protocol."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from typing import Any
+
+import msgspec
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from ..errors.entry import AppError
+from ..errors.render import as_app_error
+from ..project.values import JsonObject, encode, exact_number, is_object
+from ..schema.api import request_errors
+from ..schema.documents import InvalidRequest
+from .exchange import new_request_id, read_json
+from .graphql_http import REQUEST
+from .responses import responses
+from .service import Service
+
+PROTOCOL = "graphql-transport-ws"
+SECONDS_TO_INITIALISE = 10
+MOST_OPERATIONS = 200
+
+
+class _Message(msgspec.Struct):
+    type: str
+    id: str | None = None
+    payload: JsonObject | None = None
+
+
+_MESSAGE = msgspec.json.Decoder(_Message, float_hook=exact_number)
+
+
+class _Close(Exception):
+    def __init__(self, code: int, reason: str) -> None:
+        self.code, self.reason = code, reason
+
+
+class Socket:
+    def __init__(self, service: Service, socket: WebSocket) -> None:
+        self._service, self._socket = service, socket
+        self._authorization: bytes | None = None
+        self._operations: dict[str, asyncio.Task[None]] = {}
+        # A caller that leaves does not stop its write half way, as over HTTP.
+        self._streams: set[asyncio.Task[None]] = set()
+
+    async def serve(self) -> None:
+        is_ours = PROTOCOL in self._socket.scope["subprotocols"]
+        await self._socket.accept(PROTOCOL if is_ours else None)
+        try:
+            if not is_ours:
+                raise _Close(4406, "Subprotocol not acceptable")
+            await self._initialise()
+            while True:
+                await self._handle(await self._receive())
+        except _Close as close:
+            with suppress(WebSocketDisconnect, RuntimeError):
+                await self._socket.close(close.code, close.reason.encode()[:120].decode(errors="ignore"))
+        except WebSocketDisconnect:
+            pass
+        finally:
+            running = list(self._operations)
+            await asyncio.gather(*filter(None, map(self._drop, running)), return_exceptions=True)
+
+    async def _receive(self) -> _Message:
+        while True:
+            frame = await self._socket.receive()
+            if frame["type"] == "websocket.disconnect":
+                raise WebSocketDisconnect
+            try:
+                text = frame.get("bytes") or (frame.get("text") or "").encode()
+                message = read_json(text, _MESSAGE, self._service.stage.limits, "invalid-parameters")
+            except AppError as error:
+                raise _Close(4400, f"{error.entry.code}: {error}") from None
+            if message.type == "ping":
+                await self._send(type="pong")
+            elif message.type != "pong":
+                return message
+
+    async def _send(self, **message: Any) -> None:
+        with suppress(WebSocketDisconnect, RuntimeError):  # the reading side will see that it has closed
+            await self._socket.send_text(encode(message).decode())
+
+    async def _initialise(self) -> None:
+        try:
+            message = await asyncio.wait_for(self._receive(), SECONDS_TO_INITIALISE)
+        except TimeoutError:
+            raise _Close(4408, "Connection initialisation timeout") from None
+        if message.type != "connection_init":
+            raise _Close(4401, "Unauthorized")
+        payload = message.payload or {}
+        given = payload["headers"] if is_object(payload.get("headers")) else payload  # GraphiQL nests them
+        found = [value for key, value in given.items() if key.lower() == "authorization"]
+        self._authorization = str(found[0]).encode() if found else self._headers().get(b"authorization")
+        request_id = new_request_id()
+        try:
+            await self._service.context(self._service.stage, self._headers(), request_id)
+        except AppError as error:
+            self._service.log("warning", request_id, error.entry, private=error.private)
+            # 1013 tells the client to try again later.
+            raise _Close(1013 if error.entry.retryable else 4403, f"{error.entry.code}: {error}") from None
+        await self._send(type="connection_ack")
+
+    def _headers(self) -> dict[bytes, bytes]:
+        headers = dict(self._socket.scope["headers"])
+        headers.pop(b"idempotency-key", None)  # the handshake's would stand for every operation
+        return headers | ({b"authorization": self._authorization} if self._authorization else {})
+
+    async def _handle(self, message: _Message) -> None:
+        if message.type == "connection_init":
+            raise _Close(4429, "Too many initialisation requests")
+        if message.id is None or message.type not in ("subscribe", "complete"):
+            raise _Close(4400, "Invalid message")
+        if message.type == "complete":
+            self._drop(message.id)
+        elif message.id in self._operations:
+            raise _Close(4409, f"Subscriber for {message.id} already exists")
+        else:
+            self._operations[message.id] = asyncio.create_task(
+                self._operate(message.id, message.payload or {})
+            )
+
+    def _drop(self, id: str) -> asyncio.Task[None] | None:
+        task = self._operations.pop(id, None)
+        if task in self._streams:
+            task.cancel()
+        return task
+
+    async def _operate(self, id: str, payload: JsonObject) -> None:
+        service, stage, request_id = self._service, self._service.stage, new_request_id()
+        task: Any = asyncio.current_task()
+        try:
+            if len(self._operations) > MOST_OPERATIONS:
+                raise AppError("quota-exceeded", f"A socket may have {MOST_OPERATIONS} operations at a time")
+            context = await service.context(stage, self._headers(), request_id)
+            request = read_json(encode(payload), REQUEST, stage.limits, "invalid-parameters")
+            operation = stage.api.operation(request, suggest=context.caller.is_owner)
+            plan, variables = operation.prepare(request.variables or {})
+            if operation.kind.value != "mutation":
+                self._streams.add(task)
+            async with aclosing(
+                responses(service, operation, plan, context, variables, self._authorization)
+            ) as results:
+                async for result in results:
+                    if self._operations.get(id) is not task:
+                        return
+                    await self._send(id=id, type="next", payload=result)
+            last: JsonObject = {"type": "complete"}
+        except Exception as error:
+            refusal = error if isinstance(error, InvalidRequest) else as_app_error(error)
+            last = {"type": "error", "payload": request_errors(refusal, request_id, service.log)}
+        finally:
+            self._streams.discard(task)
+        if self._operations.get(id) is task:
+            del self._operations[id]
+            await self._send(id=id, **last)

@@ -1,0 +1,35 @@
+"""An operation's responses as a stream, for the transports that stream."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from graphql import OperationType
+
+from ..errors.entry import AppError
+from ..project.values import JsonObject
+from ..resolvers.context import Context
+from ..schema.documents import Operation
+from ..schema.inputs import Variables
+from ..schema.plan import Plan, graphql_error
+from .service import Service
+
+
+async def responses(
+    service: Service,
+    operation: Operation,
+    plan: Plan,
+    context: Context,
+    variables: Variables,
+    authorization: bytes | None,
+) -> AsyncGenerator[JsonObject]:
+    if operation.kind is not OperationType.SUBSCRIPTION:
+        yield await plan.run(context, variables)
+        return
+    async with aclosing(plan.calls[0].events(context, variables)) as events:
+        async for event in events:
+            try:
+                await service.require_still_valid(authorization)
+            except AppError as error:
+                yield {"data": None, "errors": [graphql_error(error, context.request_id, service.log)]}
+                return
+            yield event

@@ -1,0 +1,129 @@
+"""Runs the app on uvicorn."""
+
+import asyncio
+import gc
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import uvicorn
+from starlette.applications import Starlette
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from ..connectors.call import Observer
+from ..connectors.gateway import Gateway
+from ..errors.entry import ErrorEntry
+from ..errors.redact import Redactor
+from ..errors.render import graphql_extensions, refusal_body
+from ..project.values import encode
+from ..state.migrate import open_state
+from .app import create_app
+from .authentication import owner_token
+from .exchange import new_request_id
+from .loading import Loaded, load
+from .service import Service
+from .sse import IS_STREAM
+
+_OPTIONS_VARIABLE = "CLEARFAULT_WORKER_OPTIONS"
+# Longer than the idle time of the usual load balancers, so that they close first.
+KEEP_ALIVE_SECONDS = 75
+
+
+class Options(msgspec.Struct):
+    folder: str
+    host: str = "127.0.0.1"
+    port: int = 8000
+    workers: int = 1
+    watch: bool = False
+    root_path: str = ""
+    forwarded_allow_ips: str | None = None
+    is_demo: bool = False
+
+
+def serve(loaded: Loaded, options: Options) -> None:
+    print(asyncio.run(_greeting(loaded, options)), file=sys.stderr, flush=True)
+    _raise_file_limit()
+    os.environ[_OPTIONS_VARIABLE] = encode(options).decode()
+    limits = loaded.project.settings.limits
+    uvicorn.run(
+        f"{__name__}:worker_app" if options.workers > 1 else lambda: _app(loaded, options),
+        factory=True,
+        host=options.host,
+        port=options.port,
+        workers=options.workers,
+        root_path=options.root_path.rstrip("/"),
+        proxy_headers=options.forwarded_allow_ips is not None,
+        forwarded_allow_ips=options.forwarded_allow_ips,
+        http=_Protocol,
+        lifespan="on",
+        ws_max_size=limits.request_bytes,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=int(limits.request_timeout) + 1,
+        timeout_worker_healthcheck=60,
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+    )
+
+
+def worker_app() -> Starlette:
+    options = msgspec.json.decode(os.environ[_OPTIONS_VARIABLE], type=Options)
+    return _app(load(Path(options.folder), serving=True), options)
+
+
+def _app(loaded: Loaded, options: Options) -> Starlette:
+    # What has been loaded lives as long as the process, and requests make few cycles.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
+    return create_app(Service(loaded, is_demo=options.is_demo))
+
+
+async def _greeting(loaded: Loaded, options: Options) -> str:
+    """It tries the state and the drivers before any worker does: a bad one is a message, not a trace."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(options.host, options.host)
+    url = f"http://{f'[{host}]' if ':' in host else host}:{options.port}"
+    auth, state = loaded.project.settings.auth, await open_state(loaded.project.state)
+    try:
+        await Gateway(loaded.project, loaded.drivers, state, Redactor(), Observer()).close()
+        token, is_new = await owner_token(auth, state)
+    finally:
+        await state.close()
+    greeting = f"Clearfault\n  GraphQL    {url}/graphql\n  Inspector  {url}/"
+    if options.is_demo or auth.owner_token:
+        return greeting
+    if is_new or sys.stderr.isatty():
+        return f"{greeting}#token={token}"
+    return f"{greeting}\n  `clearfault token owner` prints the owner token."
+
+
+def _raise_file_limit() -> None:
+    """Each caller and each upstream call is a socket, and the usual soft limit is 1,024."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65536) if hard > 0 else 65536, hard))
+
+
+class _Protocol(HttpToolsProtocol):
+    def shutdown(self) -> None:
+        """A stream never ends by itself, and its client resumes it elsewhere."""
+        cycle: Any = self.cycle
+        if cycle is not None and cycle.scope.get(IS_STREAM):
+            self.transport.close()
+        super().shutdown()
+
+    def send_400_response(self, msg: str) -> None:
+        """The route is unknown here, so the body is both REST's and GraphQL's."""
+        entry, request_id = ErrorEntry.of("parse-error", "The request is not valid HTTP"), new_request_id()
+        errors = [{"message": entry.message, "extensions": graphql_extensions(entry, request_id)}]
+        body = encode(refusal_body(entry, request_id) | {"errors": errors})
+        self.transport.write(
+            b"HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\nconnection: close\r\n"
+            b"x-request-id: %b\r\ncontent-length: %d\r\n\r\n%b" % (request_id.encode(), len(body), body)
+        )
+        self.transport.close()
