@@ -1,0 +1,201 @@
+"""Entities whose operations are an API's actions."""
+
+import pytest
+
+from support.upstream import Answer, Upstream
+
+CONNECTOR = """
+name: api
+driver: http
+types:
+  User:
+    type: object
+    properties: {id: {type: integer}, name: {type: string, minLength: 1}, city: {type: string}}
+actions:
+  get-user:
+    method: GET
+    path: /users/{userId}
+    params: &id {properties: {userId: {type: integer}}}
+    output: &user {$ref: '#/types/User'}
+  list-users:
+    method: GET
+    path: /users
+    params: {properties: {limit: {type: integer, default: 100}}}
+    output: {properties: {data: {type: array, items: *user}}}
+    retry: {max-attempts: 2, backoff: 1ms}
+  create-user: {method: POST, path: /users, params: {properties: {body: *user}}, output: *user}
+  update-user:
+    method: PATCH
+    path: /users/{userId}
+    params: {properties: {userId: {type: integer}, body: *user}}
+  delete-user: {method: DELETE, path: '/users/{userId}', params: *id}
+  get-repo: {method: GET, path: '/repos/{owner}/{name}', params: {required: [owner, name]}}
+  list-repos: {method: GET, path: /repos}
+entities:
+  user:
+    key: id
+    items: data
+    get: get-user
+    list: list-users
+    create: create-user
+    update: update-user
+    delete: delete-user
+  repo: {key: [owner, name], get: get-repo, list: list-repos}
+"""
+ANN, BOB, CY = (
+    {"id": id, "name": name, "city": city}
+    for id, name, city in [(1, "Ann", "Oslo"), (2, "Bob", "Rome"), (3, "Cy", "Oslo")]
+)
+
+
+@pytest.fixture(scope="module")
+def server(serve_api):
+    return serve_api(CONNECTOR, settings={"limits": {"upstream-bytes": 20_000}}).server
+
+
+def error_of(result):
+    [error] = result["errors"]
+    return error
+
+
+def test_each_operation_calls_its_action(server, upstream):
+    for route in ("GET /users/1", "POST /users", "PATCH /users/1"):
+        upstream.on(route, ANN)
+    upstream.on("DELETE /users/1", Answer(status=204))
+    results = [
+        server.entity("get", "api", "user", id="1"),
+        server.entity("create", "api", "user", data={"name": "Ann"}),
+        server.entity("update", "api", "user", id=1, data={"city": "Oslo"}),
+        server.entity("delete", "api", "user", id=1),
+    ]
+    assert [(result["success"], result["data"]) for result in results] == [(True, ANN)] * 3 + [(True, None)]
+    assert [call.body for call in upstream.calls] == [b"", b'{"name":"Ann"}', b'{"city":"Oslo"}', b""]
+
+
+def test_typed_fields_derive_from_the_actions(server, upstream):
+    upstream.on("GET /users/1", ANN)
+    upstream.on("GET /users", {"data": [ANN, BOB]})
+    query = '{ apiUser(id: 1) { data { name } } apiUserList(where: {city: {eq: "Rome"}}) { data { id } } }'
+    assert server.graphql(query) == {
+        "data": {"apiUser": {"data": {"name": "Ann"}}, "apiUserList": {"data": [{"id": 2}]}}
+    }
+
+
+def test_an_operation_without_an_action_does_not_exist(server):
+    query = 'mutation { deleteEntity(connector: "api", entity: "repo", id: 1) { success } }'
+    assert server.refusal(query)["code"] == "NOT_FOUND"
+
+
+@pytest.mark.parametrize("answer", [Answer({"message": "No such user"}, 404), Answer(None)])
+def test_a_missing_record(server, upstream, answer):
+    upstream.on("GET /users/9", answer)
+    error = error_of(server.entity("get", "api", "user", id=9))
+    assert (error["code"], error["category"]) == ("not-found", "permanent")
+
+
+def test_a_composite_key(server, upstream):
+    upstream.on("GET /repos/a/b%2Fc", {"stars": 1})
+    assert server.entity("get", "api", "repo", id={"owner": "a", "name": "b/c"})["data"] == {"stars": 1}
+    error = error_of(server.entity("get", "api", "repo", id={"owner": "..", "name": "b"}))
+    assert error["details"][0]["loc"] == ["id", "owner"]
+
+
+def test_details_are_located_within_the_data_or_the_id(server, upstream):
+    assert error_of(server.entity("create", "api", "user", data={"name": ""}))["details"][0]["loc"] == [
+        "name"
+    ]
+    fields = [{"loc": ["body", "city"], "msg": "No"}, {"loc": ["path", "userId"], "msg": "No"}]
+    upstream.on("PATCH /users/1", Answer({"detail": fields}, 422))
+    error = error_of(server.entity("update", "api", "user", id=1, data={"city": "X"}))
+    assert [detail["loc"] for detail in error["details"]] == [["city"], ["id"]]
+
+
+def test_an_operation_has_its_actions_retry_policy_and_safety(server, upstream):
+    upstream.on("GET /users", Answer(status=503))
+    upstream.on("PATCH /users/1", Answer(status=503))
+    exhausted = error_of(server.entity("list", "api", "user"))
+    assert (exhausted["code"], exhausted["cause"]["code"]) == ("retry-exhausted", "unavailable")
+    unknown = error_of(server.entity("update", "api", "user", id=1, data={}))
+    assert (unknown["outcomeUnknown"], unknown["retryable"]) == (True, False)
+
+
+def test_a_list_is_filtered_ordered_and_paged(server, upstream):
+    upstream.on("GET /users", {"data": [ANN, BOB, CY], "total": 3, "has_more": False, "next": None})
+    arguments = {"where": {"city": "Oslo"}, "orderBy": ["-name"], "first": 1}
+    first = server.entity("list", "api", "user", **arguments)
+    second = server.entity("list", "api", "user", **arguments, after=first["pageInfo"]["endCursor"])
+    assert [(page["data"], page["pageInfo"]["hasNextPage"]) for page in (first, second)] == [
+        ([CY], True),
+        ([ANN], False),
+    ]
+    assert upstream.calls[0].target == "/users?limit=100"
+
+
+@pytest.mark.parametrize("body", [{"data": []}, {"data": None}, {}, b""])
+def test_an_empty_list(server, upstream, body):
+    upstream.on("GET /users", Answer(body))
+    assert server.entity("list", "api", "user")["data"] == []
+
+
+@pytest.mark.parametrize(
+    ("members", "headers"),
+    [
+        ({}, {"Link": '</users?page=9>; rel="last", <URL>; rel="next"'}),
+        ({"next": "URL", "count": 3}, {}),
+        ({"links": {"next": "/users?page=2"}}, {}),
+        ({"_links": {"next": {"href": "URL"}}}, {}),
+        ({"@odata.nextLink": "URL"}, {}),
+    ],
+)
+def test_the_upstreams_links_are_followed_to_the_last_page(server, upstream, members, headers):
+    def linked(value):
+        if isinstance(value, dict):
+            return {key: linked(item) for key, item in value.items()}
+        return value.replace("URL", f"{upstream.url}/users?page=2") if isinstance(value, str) else value
+
+    upstream.on(
+        "GET /users", Answer({"data": [BOB, CY]} | linked(members), headers=linked(headers)), {"data": [ANN]}
+    )
+    assert server.entity("list", "api", "user", where={"city": "Oslo"})["data"] == [ANN, CY]
+    assert upstream.calls[1].target == "/users?page=2"
+
+
+@pytest.mark.parametrize(
+    ("members", "headers"),
+    [
+        ({"has_more": True}, {}),
+        ({"nextPageToken": "/abc"}, {}),
+        ({"response_metadata": {"next_cursor": "abc"}}, {}),
+        ({"meta": {"pagination": {"total": 2}}}, {}),
+        ({"total_pages": 2}, {}),
+        ({}, {"X-Total-Count": "2"}),
+        ({}, {"Content-Range": "0-0/2"}),
+    ],
+)
+def test_a_part_of_a_list_is_never_passed_off_as_the_whole(server, upstream, members, headers):
+    upstream.on("GET /users", Answer({"data": [ANN]} | members, headers=headers))
+    error = error_of(server.entity("list", "api", "user"))
+    assert error["code"] == "invalid-configuration"
+    assert error["message"].endswith("page through the action 'list-users' instead")
+
+
+def test_a_link_to_another_origin_is_not_followed(server, upstream):
+    with Upstream() as other:
+        upstream.on("GET /users", Answer({"data": [ANN]}, headers={"Link": f"<{other.url}/users>; rel=next"}))
+        assert error_of(server.entity("list", "api", "user"))["code"] == "invalid-configuration"
+        assert other.calls == []
+
+
+@pytest.mark.parametrize(("padding", "pages"), [(0, 100), (9000, 3)])
+def test_endless_pages_meet_a_limit(server, upstream, padding, pages):
+    upstream.on("GET /users", {"data": [], "next": "/users?again", "padding": "x" * padding})
+    assert error_of(server.entity("list", "api", "user"))["code"] == "quota-exceeded"
+    assert len(upstream.calls) == pages
+
+
+@pytest.mark.parametrize(
+    "body", [[ANN], {"users": [ANN]}, {"data": ANN}, {"data": [1]}, {"data": [ANN, ANN]}]
+)
+def test_a_list_of_another_shape(server, upstream, body):
+    upstream.on("GET /users", Answer(body))
+    assert error_of(server.entity("list", "api", "user"))["code"] == "upstream-parse-error"
