@@ -1,0 +1,204 @@
+"""`clearfault import sql`, and serving what it writes."""
+
+import pytest
+import yaml
+
+from support.server import cli, write_project
+
+SCHEMA = """
+    create table "Companies" ("CompanyId" $key, "Name" varchar(40) not null);
+    create table people (
+        id $key, company_id integer references "Companies", boss integer references people,
+        joined_at timestamp not null default current_timestamp, salary numeric(8, 2),
+        doubled numeric generated always as (salary * 2) stored);
+    create table profiles (person_id integer primary key references people, photo $blob, settings $json);
+    create table messages (
+        id $key, sender_id integer references people, recipient_id integer references people);
+    create table order_lines (order_no integer, line_no integer, primary key (line_no, order_no));
+    create table parcels (code text not null unique, order_no integer, line_no integer,
+                          foreign key (line_no, order_no) references order_lines);
+    create table audit_log (line text);
+    create view statuses as select "Name" from "Companies";
+    create table "user" ("first name" text, first_name text, "2nd" text, "?" text, "名前" text, "on" boolean);
+    create table users (id $key);
+"""
+TYPES = """
+    create schema billing;
+    create type billing.mood as enum ('ok', 'not ok');
+    create type pair as (a int, b text);
+    create domain positive as integer check (value > 0);
+    create table billing.invoices (
+        id uuid primary key default gen_random_uuid(), mood billing.mood, moods billing.mood[], tags text[],
+        amounts numeric[], files bytea[], docs jsonb[], doc json, count positive, small smallint,
+        code char(3), cash money, span interval, during tstzrange, host inet, spot point, bits bit(3),
+        pair pair, light real, at time);
+    comment on table billing.invoices is 'What is owed.';
+    create table events (id int, day date, primary key (id, day)) partition by range (day);
+    create table events_2024 partition of events for values from ('2024-01-01') to ('2025-01-01');
+    create schema clearfault;
+    create table clearfault.tokens (hash text);
+"""
+INVOICE = {
+    "id": "6f1c0c0e-5d0b-4b7e-9d55-0a1b2c3d4e5f",
+    "mood": "not ok",
+    "moods": ["ok", None],
+    "tags": ['a "b" \\ {c},', "null", ""],
+    "amounts": ["1234567890123456789012345678901234567890"],
+    "files": ["AP8=", None],
+    "docs": [{"a": [1]}, [2]],
+    "doc": {"b": 1},
+    "count": 1,
+    "small": -5,
+    "code": "abc",
+    "cash": "1234.50",
+    "span": "P1M2DT3H",
+    "during": '["2024-01-01 00:00:00+00",)',
+    "host": "192.0.2.1/24",
+    "spot": "(1,2)",
+    "bits": "101",
+    "pair": "(1,x)",
+    "light": 0.1,
+    "at": "10:30:00",
+}
+
+
+def imported(database, folder, serve):
+    project = {
+        "connections": {"db": {"connector": "db", "url": database.url}},
+        "environments": {"dev": {"db": "db"}},
+    }
+    done = cli("import", "sql", database.url, "--name", "db", "--project", folder)
+    assert done.returncode == 0, done.stderr
+    database.entities = yaml.safe_load((folder / "connectors/db.connector.yaml").read_text())["entities"]
+    database.server = serve(write_project(folder, {"clearfault.yaml": project}))
+    return database
+
+
+@pytest.fixture(scope="module")
+def on_sqlite(new_database, tmp_path_factory, serve_for_module):
+    return imported(new_database("sqlite").run(SCHEMA), tmp_path_factory.mktemp("import"), serve_for_module)
+
+
+@pytest.fixture(scope="module")
+def on_postgres(new_database, tmp_path_factory, serve_for_module):
+    database = new_database("postgres").run(SCHEMA + TYPES)
+    return imported(database, tmp_path_factory.mktemp("import"), serve_for_module)
+
+
+def test_every_table_becomes_an_entity_that_lists(db):
+    shared = {"company", "person", "profile", "message", "order-line", "parcel", "audit-log", "status"}
+    own = {"billing-invoice", "event"} if db.kind == "postgres" else set()
+    assert db.entities.keys() == shared | own | {"user-table", "users-table"}
+    for name in db.entities:
+        assert db.call("list", name)["success"]
+
+
+def test_columns_become_fields(db):
+    integer = {"type": "integer"} | ({"format": "int32"} if db.kind == "postgres" else {})
+    assert db.entities["person"]["fields"] == {
+        "id": integer | {"readOnly": True},
+        "companyId": integer | {"column": "company_id"},
+        "boss": integer,
+        "joinedAt": {"type": "string", "format": "date-time", "column": "joined_at"},
+        "salary": {"type": "string", "format": "decimal"},
+        "doubled": {"type": "string", "format": "decimal", "readOnly": True},
+    }
+    required = {name: db.entities[name].get("required") for name in ("person", "company", "profile")}
+    assert required == {"person": None, "company": ["name"], "profile": ["personId"]}
+
+
+def test_keys_decide_the_operations(db):
+    assert {
+        name: (db.entities[name].get("key"), db.entities[name].get("operations"))
+        for name in ("order-line", "parcel", "audit-log", "status")
+    } == {
+        "order-line": (["lineNo", "orderNo"], None),
+        "parcel": ("code", None),
+        "audit-log": (None, ["list", "create"]),
+        "status": (None, ["list"]),
+    }
+
+
+def test_foreign_keys_become_relations_in_both_directions(db):
+    assert db.entities["person"]["relations"] == {
+        "company": {"entity": "company", "join": {"companyId": "companyId"}},
+        "bossPerson": {"entity": "person", "join": {"boss": "id"}},
+        "people": {"entity": "person", "many": True, "join": {"id": "boss"}},
+        "profile": {"entity": "profile", "join": {"id": "personId"}},
+        "messagesBySender": {"entity": "message", "many": True, "join": {"id": "senderId"}},
+        "messagesByRecipient": {"entity": "message", "many": True, "join": {"id": "recipientId"}},
+    }
+    assert db.entities["parcel"]["relations"] == {
+        "orderLine": {"entity": "order-line", "join": {"lineNo": "lineNo", "orderNo": "orderNo"}}
+    }
+    company = db.data("create", "company", data={"name": "Acme"})["companyId"]
+    person = db.data("create", "person", data={"companyId": company, "salary": "1.25"})["id"]
+    db.data("create", "profile", data={"personId": person, "photo": "AP8=", "settings": {"dark": True}})
+    query = "{ dbCompanyList { data { name people { salary profile { photo settings } } } } }"
+    assert db.server.field(query)["data"] == [
+        {
+            "name": "Acme",
+            "people": [{"salary": "1.25", "profile": {"photo": "AP8=", "settings": {"dark": True}}}],
+        }
+    ]
+
+
+def test_odd_names_are_told_apart(db):
+    record = {"firstName": "a", "firstName2": "b", "2nd": "c", "column": "d", "名前": "e", "on": True}
+    assert db.data("create", "user-table", data=record) == record
+    assert db.sql('select "first name", first_name, "?" from "user"') == [["a", "b", "d"]]
+
+
+def test_postgres_types_go_in_and_come_out(on_postgres):
+    entity = on_postgres.entities["billing-invoice"]
+    assert (entity["schema"], entity["description"]) == ("billing", "What is owed.")
+    assert entity["fields"]["mood"] == {"type": "string", "enum": ["ok", "not ok"]}
+    assert on_postgres.data("create", "billing-invoice", data=INVOICE) == INVOICE
+    empty = on_postgres.data("create", "billing-invoice", data={})
+    for field, value in INVOICE.items():
+        for condition in ({"eq": value}, {"in": [value]}):
+            assert on_postgres.data("list", "billing-invoice", where={field: condition}) == [INVOICE]
+    assert on_postgres.pages("billing-invoice", orderBy=list(INVOICE)[1:], first=1) == [INVOICE, empty]
+
+
+@pytest.mark.parametrize("data", [{"count": 0}, {"small": 40_000}, {"host": "nowhere"}, {"bits": "2"}])
+def test_postgres_names_the_value_that_it_cannot_take(on_postgres, data):
+    error = on_postgres.error("create", "billing-invoice", data={"mood": "ok"} | data)
+    assert (error["code"], [each["loc"] for each in error["details"]]) == ("invalid-parameters", [list(data)])
+
+
+def test_a_partitions_conflict_names_its_fields(on_postgres):
+    on_postgres.data("create", "event", data={"id": 1, "day": "2024-05-01"})
+    error = on_postgres.error("create", "event", data={"id": 1, "day": "2024-05-01"})
+    assert error["message"] == "The combination of id and day is already in use"
+
+
+def test_a_password_is_never_printed(on_postgres, tmp_path):
+    url = on_postgres.url.replace("postgres@", "postgres:hunter2@")
+    done = cli("import", "sql", url, "--name", "my-shop", "--project", tmp_path)
+    assert "${env.MY_SHOP_URL}" in done.stdout
+    failed = cli("import", "sql", url.replace("/test", "/hunter2"), "--name", "shop", "--project", tmp_path)
+    assert (failed.returncode, "database does not exist" in failed.stderr) == (1, True)
+    assert "hunter2" not in done.stdout + done.stderr + failed.stdout + failed.stderr
+
+
+def test_a_sqlite_path_is_printed_from_the_project_and_what_is_broken_is_listed(new_database):
+    database = new_database("sqlite").run(
+        """create table Kept (id integer primary key, a references KEPT (ID), b references gone);
+           create view broken as select * from gone;"""
+    )
+    folder = database.url.removeprefix("sqlite:///").removesuffix("test.db")
+    done = cli("import", "sql", "sqlite:///test.db", "--name", "db", "--project", "app", cwd=folder)
+    output = done.stdout + done.stderr
+    for text in (
+        "sqlite:///../test.db",
+        "broken: SQLite cannot read it",
+        "the foreign key on b refers to nothing",
+    ):
+        assert text in output
+
+
+def test_a_missing_sqlite_file_is_not_created(tmp_path):
+    done = cli("import", "sql", "sqlite:///typo.db", "--name", "db", cwd=tmp_path)
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
+    assert "does not exist" in done.stderr
