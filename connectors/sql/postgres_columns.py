@@ -15,6 +15,7 @@ from .columns import (
     checked_text,
     from_base64,
     kind_of,
+    parse_decimal,
     parse_instant,
     quote,
 )
@@ -132,6 +133,6 @@ class PostgresColumn(Column):
             return f"\\x{from_base64(value).hex()}"
         if kind == "instant" and value not in ("infinity", "-infinity"):
             return parse_instant(value).isoformat()
-        if kind == "integer" and type(value) is float:
-            return str(int(value))
+        if kind == "integer" and type(value) is not int:  # as in 2.0 or 1e18
+            return f"{parse_decimal(value).to_integral_value():f}"
         return str(value) if type(value) is int else checked_text(as_text(value))

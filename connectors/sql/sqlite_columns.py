@@ -98,7 +98,7 @@ class SqliteColumn(Column):
         if kind == "integer" or (kind == "any" and type(value) is int):
             if not _is_int64(value):
                 raise Unfit("must fit in 64 bits")
-            return int(value)
+            return int(parse_decimal(value))
         if kind != "number":
             return self._exact(value)
         if math.isinf(number := float(str(value))):
@@ -151,6 +151,7 @@ def _shown_json(value: Any) -> Any:
 
 
 _SHOWN: dict[Kind, Callable[[Any], Any]] = {
+    "integer": _shown_number,
     "number": _shown_number,
     "any": _shown_number,
     "boolean": lambda value: {0: False, 1: True}.get(value, value),

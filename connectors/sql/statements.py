@@ -186,7 +186,8 @@ class Builder:
             raise bad_cursor() from None
         ties: list[str] = []
         ways: list[str] = []
-        start = _ALWAYS
+        leading: dict[str, str] = {}  # the first columns that run the same way, and their keys
+        descending = keys[0][0].descending
         for order, key in keys:
             column = self._table.columns[order.field]
             target = column.compared(self._table.alias)
@@ -197,11 +198,14 @@ class Builder:
                 tie, past = f"{target} = {operand}", f"{target} {sign} {operand}"
                 if column.facts.nullable and not order.descending:
                     past = f"({past} or {target} is null)"
-                elif not ties and len(keys) > 1:
-                    start = f"{target} {sign}= {operand}"  # says nothing new, but lets an index seek
+                elif len(leading) == len(ties) and order.descending == descending:
+                    leading[target] = operand
             ways.append(" and ".join([*ties, past]))
             ties.append(tie)
-        return f"{start} and ({' or '.join(ways)})"
+        after = f"({' or '.join(ways)})"
+        if leading and len(keys) > 1:  # this says nothing new, but lets an index seek to the position
+            after += f" and ({', '.join(leading)}) {'><'[descending]}= ({', '.join(leading.values())})"
+        return after
 
     def _owned(self) -> str:
         if not self._conditions:

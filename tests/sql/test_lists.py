@@ -37,8 +37,8 @@ SCHEMA = f"""
 
     create table artists (id $key, name text);
     create table albums (id $key, artist_id integer references artists, title text);
-    create table tracks (album_id integer references albums, number integer, seconds integer,
-                         primary key (album_id, number));
+    create table tracks (album_id integer not null references albums, number integer not null,
+                         seconds integer, primary key (album_id, number));
     create table plays (id $key, album_id integer, number integer);
     create view numbers as with recursive n (n) as (select 1 union all select n + 1 from n where n < 600)
         select n from n;
@@ -98,6 +98,10 @@ CONNECTOR = """
           seconds: {type: integer}
         relations:
           plays: {entity: play, many: true, join: {albumId: albumId, number: number}}
+      song:
+        table: tracks
+        key: [albumId, number]
+        fields: {albumId: {type: integer, column: album_id}, number: {type: integer}}
       play:
         table: plays
         key: id
@@ -183,6 +187,16 @@ def test_a_view_without_a_key_pages_through_its_equal_rows(db):
     expected = db.sql("select word, rank from words order by rank desc nulls first, word nulls last")
     records = db.pages("word", orderBy=["-rank"], first=3)
     assert [["" if value is None else str(value) for value in each.values()] for each in records] == expected
+
+
+@pytest.mark.parametrize("order", [["albumId", "number"], ["-albumId", "-number"], ["-albumId", "number"]])
+def test_pages_follow_a_composite_key(db, order):
+    terms = ", ".join(
+        f"{index} desc" if term[0] == "-" else str(index) for index, term in enumerate(order, 1)
+    )
+    expected = db.sql(f"select album_id, number from tracks order by {terms}")
+    records = db.pages("song", orderBy=order, first=67)
+    assert [[str(value) for value in record.values()] for record in records] == expected
 
 
 def forged(db, entity, position, **arguments):

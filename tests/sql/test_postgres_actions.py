@@ -6,7 +6,7 @@ SCHEMA = """
     create table archive (like tasks);
     insert into tasks (mood, due) values ('ok', '2024-01-10'), ('sad', '2024-01-20'), ('sad', '2024-01-30');
     create function refuse(state text) returns int language plpgsql
-        as $$ begin raise 'a private reason' using errcode = state; end $$;
+        as $body$ begin raise 'a private reason' using errcode = state; end $body$;
 """
 CONNECTOR = """
     actions:
