@@ -99,6 +99,8 @@ class Schemas:
             items, options = None, items  # how Slack and others wrote alternatives in Swagger, which has none
         elif is_list(items) and len(items) == 1 and "additionalItems" not in schema:
             items = items[0]
+        if all(mapping(option).keys() == {"required"} for option in sequence(options)):
+            options = None  # "one of these fields" would cost the object its GraphQL type
         found: JsonObject = {
             "required": list(dict.fromkeys(required)),
             "properties": {

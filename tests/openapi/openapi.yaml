@@ -75,6 +75,13 @@ paths:
       requestBody:
         content:
           application/xml: {schema: {$ref: '#/components/schemas/Charge'}}
+    patch:
+      operationId: scanReceipt
+      requestBody:
+        content:
+          multipart/form-data:
+            schema: {properties: {scan: {type: string, format: binary}}}
+            encoding: {scan: {contentType: image/png}}
 webhooks:
   charged: {post: {}}
 components:

@@ -125,3 +125,8 @@ def test_params_that_share_a_name_each_reach_their_place(sent):
 def test_other_bodies_go_under_their_media_type(sent, action, body, content, media):
     call = sent("pay", action, {"body": body})
     assert (call.body, call.headers["Content-Type"]) == (content, media)
+
+
+def test_a_file_part_has_its_declared_media_type(sent):
+    call = sent("pay", "scan-receipt", {"body": {"scan": "iVBORw=="}})
+    assert b'filename="scan"\r\nContent-Type: image/png\r\n\r\n\x89PNG\r\n' in call.body

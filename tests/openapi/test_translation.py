@@ -113,6 +113,7 @@ def test_only_refuses_what_matches_nothing(translate, word, advice):
             {"exclusiveMinimum": 0, "maximum": 9},
         ),
         ({"minimum": "1.5", "maxItems": "3"}, {"minimum": 1.5, "maxItems": 3}),
+        ({"properties": {"a": {}}, "oneOf": [{"required": ["a"]}]}, {"properties": {"a": {}}}),
         ({"type": "file"}, {"type": "string", "format": "binary"}),
         ({"contentMediaType": "image/png"}, {"type": "string", "format": "binary"}),
         ({"type": "array", "items": [NULL, {}]}, {"type": "array", "prefixItems": [NULL, {}]}),
