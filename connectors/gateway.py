@@ -24,7 +24,7 @@ from .entities import EntityInputs
 from .failures import bug, entry_of, unserializable
 from .inputs import Params
 from .link import Link
-from .plug_ins import guarded
+from .plug_ins import guarded, is_plug_in, secrets_in
 from .query import Query, Related, Selection
 
 AnyConnector = Connector[Any, Any]
@@ -54,8 +54,11 @@ class Gateway:
         self.links: dict[str, Link] = {}
         for name, connection in project.connections.items():
             connector = project.connectors[connection.connector]
+            driver = drivers[connector.driver]
+            for secret in secrets_in(connection) if is_plug_in(driver) else ():
+                redactor.add(secret)
             try:
-                self.links[name] = Link(drivers[connector.driver](connection, connector, context))
+                self.links[name] = Link(driver(connection, connector, context))
             except (Exception, SystemExit) as error:
                 cause = error.message if isinstance(error, ConnectorError) else type(error).__name__
                 message = f"The {connector.driver} driver cannot set up connection '{name}': {cause}"

@@ -24,7 +24,7 @@ LONGEST_WAIT_FOR_SLOT = 1.0
 class Link:
     def __init__(self, driver: AnyDriver) -> None:
         self.driver = driver
-        self.plugged_in = is_plug_in(driver)
+        self.plugged_in = is_plug_in(type(driver))
         self.circuit = Circuit(driver.connection.breaker)
         self._name: str = driver.connection.name
         self._timeout: float = driver.connection.timeout

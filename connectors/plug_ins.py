@@ -1,18 +1,22 @@
 """Takes nothing on trust that a plug-in driver raises or returns. The built-in ones are spared the cost."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import cast
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, cast
 
 import msgspec
 
 from ..errors.catalog import ErrorClass
 from ..errors.classify import ConnectorError
 from ..errors.entry import Detail
+from ..project.source import FromEnvironment
 from ..project.values import JsonObject, decode, encode, exact_number, is_list, is_object
 from .call import Result
 from .driver import AnyDriver
 from .failures import bug, unserializable
+
+_SECRET_KEY = re.compile("key|secret|token|password|authorization", re.IGNORECASE)
 
 
 class _Failure(msgspec.Struct):
@@ -32,8 +36,24 @@ class _Failure(msgspec.Struct):
 _decode_failure = msgspec.json.Decoder(_Failure, float_hook=exact_number).decode
 
 
-def is_plug_in(driver: AnyDriver) -> bool:
-    return not type(driver).__module__.startswith(f"{__package__}.")
+def is_plug_in(driver: type[AnyDriver]) -> bool:
+    return not driver.__module__.startswith(f"{__package__}.")
+
+
+def secrets_in(settings: Any, *, is_secret: bool = False) -> Iterator[str]:
+    """What may be secret in a connection: it is from the environment, or its key says so."""
+    if isinstance(settings, FromEnvironment):
+        yield from filter(None, settings.variables.values())
+    if isinstance(settings, str) and is_secret:
+        yield settings
+    if isinstance(settings, msgspec.Struct):
+        settings = msgspec.structs.asdict(settings)
+    if is_list(settings):
+        for item in settings:
+            yield from secrets_in(item, is_secret=is_secret)
+    elif is_object(settings):
+        for key, item in settings.items():
+            yield from secrets_in(item, is_secret=is_secret or _SECRET_KEY.search(key) is not None)
 
 
 async def guarded(attempt: Callable[[], Awaitable[Result]]) -> Result:
