@@ -27,10 +27,10 @@ CREATE = 'mutation ($id: ID, $input: JSON) { createRun(flow: "saga", runId: $id,
 APPROVE = "mutation ($id: ID!) { decideTask(id: $id, approve: true) { id } }"
 
 
-def write(id: str, action: str, undo: str, place: str = "", **more: Any) -> dict[str, Any]:
+def write(id: str, action: str, undo: str, place: str = "", *, if_unknown: bool = False) -> dict[str, Any]:
     """The upstream sees it under the name `<run>.<the step's place in the run>`."""
     name = f"${{input.run}}.{place}{id}"
-    return call(action, name, id=id, compensate=call(undo, name, **more))
+    return call(action, name, id=id, compensate=call(undo, name) | {"if-unknown": if_unknown})
 
 
 SAGA = [
@@ -41,7 +41,7 @@ SAGA = [
             {
                 "steps": [
                     write("left", "make", "refund"),
-                    write("right", "make", "remove", **{"if-unknown": True}),
+                    write("right", "make", "remove", if_unknown=True),
                 ]
             },
         ]

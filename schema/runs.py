@@ -1,7 +1,7 @@
 """The root fields of flows, runs, tasks and shares."""
 
 from collections.abc import AsyncGenerator
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import strawberry
 
@@ -58,7 +58,8 @@ async def runs(
     ] = run_resolvers.DEFAULT_PAGE_SIZE,
     after: Annotated[str | None, _about("The `endCursor` of the page before.")] = None,
 ) -> Any:
-    return await run_resolvers.list_runs(context, flow, status and status.name, first or 0, after)
+    # An enum arrives as its value.
+    return await run_resolvers.list_runs(context, flow, cast(str | None, status), first or 0, after)
 
 
 @fields.query(list[HumanTask] | None, "The open tasks that the caller may decide, oldest first.")
