@@ -7,6 +7,7 @@ from ..errors.entry import AppError
 from ..errors.render import as_app_error, refusal_body
 from . import graphql_http
 from .exchange import Exchange, error_headers
+from .rest.serve import serve_rest
 from .service import Service
 
 EXCHANGE = "clearfault.exchange"  # in the scope, for Starlette's routes
@@ -46,6 +47,8 @@ class Door:
             # The busy routes skip Starlette's router.
             if exchange.path == "/graphql":
                 await graphql_http.serve_graphql(service, exchange)
+            elif exchange.path.startswith("/v1/"):
+                await serve_rest(service, exchange)
             else:
                 await self._app(exchange.scope, exchange.receive, exchange.send)
         except Exception as error:
@@ -55,8 +58,7 @@ class Door:
         entry = error.entry
         if exchange.path == "/graphql" and not exchange.started:
             return await graphql_http.refuse(self._service, exchange, error)
-        level = "error" if entry.http_status >= 500 else "warning"
-        self._service.log(level, exchange.request_id, entry, private=error.private)
+        self._service.log.refusal(exchange.request_id, error)
         if not exchange.started:
             await exchange.respond(
                 entry.http_status, refusal_body(entry, exchange.request_id), error_headers(entry)

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from ..connectors.call import Call, Observer
-from ..errors.entry import ErrorEntry
+from ..errors.entry import AppError, ErrorEntry
 from ..errors.redact import Redactor
 from ..errors.render import timestamp
 from ..project.values import encode
@@ -28,6 +28,10 @@ class FailureLog(Observer):
         if private:
             fields["private"] = self._redactor.text(private)
         self._write(level, request_id, entry, fields)
+
+    def refusal(self, request_id: str, error: AppError) -> None:
+        entry = error.entry
+        self("error" if entry.http_status >= 500 else "warning", request_id, entry, private=error.private)
 
     def ended(self, call: Call, error: ErrorEntry | None) -> None:
         if error is not None:
