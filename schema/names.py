@@ -38,7 +38,9 @@ class Namespace:
 
 def member_names(sources: Iterable[str], reserved: Iterable[str] = ()) -> dict[str, str]:
     """The name of each source. One that is legal as it stands never gives way to one that was mapped."""
-    namespace, listed = Namespace(reserved), list(sources)
-    ranked = sorted(listed, key=lambda source: (legal(source) != source, source))
-    names = {source: namespace.claim(legal(source), source) for source in ranked}
-    return {source: names[source] for source in listed}
+    taken = set(reserved)
+    namespace = Namespace(taken)
+    wanted = {source: f"{source}_" if source in taken else legal(source) for source in sources}
+    ranked = sorted(wanted, key=lambda source: (wanted[source] != source, source))
+    names = {source: namespace.claim(wanted[source], source) for source in ranked}
+    return {source: names[source] for source in wanted}

@@ -60,19 +60,14 @@ class Exchange:
             raise _too_large(most)
         if self.headers.get(b"content-encoding", b"identity") != b"identity":
             raise AppError("parse-error", "The request's body must not be compressed")
-        # The usual body has arrived with its headers, and needs no timer.
-        message = await self.receive()
-        body = bytearray(message.get("body", b""))
-        if message.get("more_body"):
-            try:
-                async with asyncio.timeout(limits.request_timeout):
-                    while message.get("more_body") and len(body) <= most:
-                        message = await self.receive()
-                        body += message.get("body", b"")
-            except TimeoutError:
-                raise AppError(
-                    "timeout", "The body did not arrive in time (limits.request-timeout)"
-                ) from None
+        body, message = bytearray(), {"type": "http.request", "more_body": True}
+        try:
+            async with asyncio.timeout(limits.request_timeout):
+                while message.get("more_body") and len(body) <= most:
+                    message = await self.receive()
+                    body += message.get("body", b"")
+        except TimeoutError:
+            raise AppError("timeout", "The body did not arrive in time (limits.request-timeout)") from None
         if len(body) > most:
             raise _too_large(most)
         if message["type"] == "http.disconnect":

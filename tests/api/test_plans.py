@@ -1,0 +1,182 @@
+"""A compiled plan answers as graphql-core does, on the same schema and the same data."""
+
+import json
+import random
+from urllib.parse import parse_qs, urlsplit
+
+import graphql
+import pytest
+
+from support.server import cli
+from support.upstream import Answer
+
+CONNECTOR = """
+name: it
+driver: http
+types:
+  Node:
+    type: object
+    properties:
+      text: {type: string}
+      small: {type: integer, format: int32}
+      big: {type: integer}
+      real: {type: number}
+      flag: {type: boolean}
+      color: {enum: [red, green]}
+      any: {}
+      texts: {type: array, items: {type: string}}
+      one: {$ref: '#/types/Node'}
+      many: {type: array, items: {$ref: '#/types/Node'}}
+actions:
+  get:
+    method: GET
+    path: /node
+    params: {required: [seed], properties: {seed: {type: integer, format: int32}, label: {type: string}}}
+    output: {$ref: '#/types/Node'}
+"""
+# Values that fit, and values that graphql-core also refuses. It would turn a number into a String, and we do not.
+LEAVES = {
+    "text": (["", "é\n"], [[], {}]),
+    "small": ([0, -(2**31), 2.0], [2**31, 1.5, "x"]),
+    "big": ([1, 2**53 - 1, 2**53, -(10**30)], ["x", 0.5]),
+    "real": ([1, 1.5, -1e300], ["x", []]),
+    "flag": ([True, False], ["x"]),
+    "color": (["red", "green"], ["blue", 1]),
+    "any": ([1, "x", [{"a": None}]], [None]),
+    "texts": ([[], ["a", None]], ["a", [{}, "b"]]),
+}
+DECLARATIONS = {"yes": "Boolean!", "maybe": "Boolean = false", "seed": "Int!", "label": 'String = "default"'}
+
+
+def node_of(chance, faults, depth=0):
+    node = {name: chance.choice(values[chance.random() < faults]) for name, values in LEAVES.items()}
+    if depth < 2:
+        node["one"] = 7 if chance.random() < faults else node_of(chance, faults, depth + 1)
+        node["many"] = [
+            chance.choice([None, node_of(chance, faults, depth + 1)]) for _ in range(chance.randrange(3))
+        ]
+    kept = {name: value for name, value in node.items() if chance.random() < 0.9}
+    return kept | {name: None for name in kept if chance.random() < 0.1}
+
+
+def answer_for(seed, label):
+    """None is a 404."""
+    chance = random.Random(f"{seed} {label}")
+    return None if chance.random() < 0.1 else node_of(chance, faults=chance.choice([0, 0, 0, 0.1]))
+
+
+class Writer:
+    def __init__(self, chance):
+        self.chance, self.fragments, self.aliasing = chance, [], chance.choice([0, 0.3])
+
+    def directive(self):
+        options = ["@skip(if: $yes)", "@include(if: $yes)", "@skip(if: $maybe)", "@include(if: false)"]
+        return self.chance.choice(options) if self.chance.random() < 0.2 else ""
+
+    def node(self, depth):
+        return " ".join(self.selection(depth) for _ in range(self.chance.randint(1, 5)))
+
+    def selection(self, depth):
+        chance, kind = self.chance, self.chance.random()
+        if depth < 4 and kind < 0.1:
+            return f"... {chance.choice(['', 'on ItNode'])} {self.directive()} {{ {self.node(depth + 1)} }}"
+        if depth < 4 and kind < 0.2:
+            self.fragments.append(self.node(depth + 1))
+            return f"...F{len(self.fragments) - 1} {self.directive()}"
+        name = chance.choice(["one", "many"] if depth < 4 and kind < 0.45 else [*LEAVES, "__typename"])
+        alias = f"as{name}{chance.randrange(2)}:" if chance.random() < self.aliasing else ""
+        below = f"{{ {self.node(depth + 1)} }}" if name in ("one", "many") else ""
+        return f"{alias} {name} {self.directive()} {below}"
+
+    def root(self, key):
+        if self.chance.random() < 0.15:
+            return f'{key}: entity(connector: "none", entity: "x", id: 1) {self.directive()} {{ success }}'
+        seed = self.chance.choice(["$seed", self.chance.randrange(99)])
+        label = self.chance.choice(["", ", label: $label", ', label: "written"', ", label: null"])
+        selection = f"__typename success data {{ {self.node(0)} }} errors {{ code details {{ loc }} }}"
+        return f"{key}: itGet(seed: {seed}{label}) {self.directive()} {{ {selection} }}"
+
+    def document(self):
+        body = "{ " + " ".join(self.root(f"r{n}") for n in range(self.chance.randint(1, 3))) + " }"
+        body += "".join(f" fragment F{n} on ItNode {{ {fields} }}" for n, fields in enumerate(self.fragments))
+        used = ", ".join(f"${name}: {kind}" for name, kind in DECLARATIONS.items() if f"${name}" in body)
+        return f"query {f'({used})' if used else ''} {body}"
+
+    def variables(self):
+        chance = self.chance
+        given = {"yes": chance.random() < 0.5, "seed": chance.randrange(99)}
+        given |= chance.choice([{}, {"maybe": True}]) | chance.choice(
+            [{}, {"label": None}, {"label": "sent"}]
+        )
+        return given | (
+            chance.choice([{"seed": "1"}, {"yes": None}, {"label": 1}]) if chance.random() < 0.1 else {}
+        )
+
+
+def big_int(value):
+    if type(value) is not int:
+        raise graphql.GraphQLError("not an integer")
+    return value if abs(value) < 2**53 else str(value)
+
+
+def get(info, seed, label=None):
+    data = answer_for(seed, label)
+    return {
+        "success": bool(data),
+        "data": data,
+        "errors": [] if data else [{"code": "not-found", "details": []}],
+    }
+
+
+def refuse(info, **arguments):
+    raise graphql.GraphQLError("unknown connector")
+
+
+def reference(schema, query, variables):
+    """graphql-core's response, with the errors of values moved into their payloads, as our contract has them."""
+    result = graphql.graphql_sync(schema, query, {"itGet": get, "entity": refuse}, variable_values=variables)
+    if result.data is None:
+        return None, None
+    for key, *path in (error.path for error in result.errors or () if len(error.path) > 1):
+        errors = result.data[key]["errors"]
+        errors += [] if errors else [{"code": "upstream-parse-error", "details": []}]
+        errors[0]["details"].append({"loc": [str(step) for step in path[1:]]})
+    refused = [error.formatted for error in result.errors or () if len(error.path) == 1]
+    return result.data, [(error["path"], error["locations"]) for error in refused]
+
+
+def in_order(value):
+    return json.loads(json.dumps(value), object_pairs_hook=list)
+
+
+@pytest.fixture(scope="module")
+def served(serve_for_module, module_upstream):
+    def respond(call):
+        given = {name: values[0] for name, values in parse_qs(urlsplit(call.target).query).items()}
+        return answer_for(given["seed"], given.get("label")) or Answer({}, 404)
+
+    module_upstream.on("GET /node", respond)
+    connections = {"it": {"connector": "it", "base-url": module_upstream.url}}
+    project = {"connections": connections, "environments": {"dev": {"it": "it"}}}
+    return serve_for_module({"clearfault.yaml": project, "it.connector.yaml": CONNECTOR})
+
+
+def test_plans_agree_with_graphql_core(served, module_upstream):
+    schema = graphql.build_schema(cli("schema", served.folder).stdout)
+    schema.type_map["BigInt"].coerce_output_value = big_int
+    schema.type_map["ItNode"].is_type_of = lambda value, info: isinstance(value, dict)
+    chance, responses = random.Random(4), ""
+    for _ in range(60):
+        writer = Writer(chance)
+        query = writer.document()
+        for _ in range(6):  # a plan changes gear once it has been used
+            variables, calls_before = writer.variables(), len(module_upstream.calls)
+            data, refused = reference(schema, query, variables)
+            answer = served.graphql(query, variables)
+            assert in_order(answer.get("data")) == in_order(data), (query, variables)
+            if data is not None:
+                assert [(error["path"], error["locations"]) for error in answer.get("errors", ())] == refused
+            assert len(module_upstream.calls) - calls_before == len(list(filter(None, (data or {}).values())))
+            responses += json.dumps(answer)
+    for outcome in ("upstream-parse-error", "not-found", "NOT_FOUND", "BAD_USER_INPUT", '"9007199254740992"'):
+        assert outcome in responses
