@@ -36,6 +36,8 @@ LONGEST_BODY = 256 * 1024
 BATCH = 200
 
 _PAST_EVERY_REVISION = 2**62
+# Documents are compared as JSON, since Python takes 1 and true for equal.
+_canonical = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
 
 class MemoryDriver(Driver[MemoryConnection, Action, DocumentEntity]):
@@ -206,8 +208,3 @@ def _starts_with_front_matter(body: str) -> bool:
     with suppress(YamlError):
         return is_object(Yaml(split_front_matter(body[:LONGEST_FRONT_MATTER])[0]).data)
     return False
-
-
-def _canonical(document: Document) -> bytes:
-    """As JSON, since Python takes 1 and true for equal."""
-    return msgspec.json.encode(document, order="sorted")

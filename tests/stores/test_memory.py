@@ -128,6 +128,14 @@ def test_an_update_that_changes_nothing_is_refused(document):
     assert document("update", id="same", data={"frontMatter": None})["data"]["frontMatter"] == {}
 
 
+def test_a_long_decimal_keeps_its_digits_and_differs_from_its_text(server, document):
+    digits = "0.12345678901234567890123"
+    document("create", data={"name": "exact", "body": "", "frontMatter": {"a": digits}})
+    path, headers = "/v1/connectors/notes/entities/document/exact", {"Content-Type": "application/json"}
+    server.rest("PATCH", path, content=f'{{"frontMatter": {{"a": {digits}}}}}', headers=headers)
+    assert f'"frontMatter":{{"a":{digits}}}' in server.rest("GET", path).text
+
+
 def test_protected_front_matter_is_refused(document):
     document("create", data={"name": "protected", "body": "---\nA rule above and below.\n---\n"})
     keys = ("kind", "when-and-why-to-read", "origin", "last-updated", "Kind", "lastUpdated")
