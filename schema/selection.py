@@ -63,7 +63,7 @@ def select(
         for key, details in grouped.items():
             nodes, name = [each.node for each in details], details[0].node.name.value
             field = cast(GraphQLField, schema.get_field(parent, name))
-            kind, children = get_named_type(cast(Any, field).type), None
+            kind, children = cast(Any, get_named_type(cast(Any, field).type)), None
             if isinstance(kind, GraphQLObjectType):
                 inner = collect_subfields(
                     schema, known, variables, operation, kind, details

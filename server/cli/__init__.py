@@ -7,15 +7,15 @@ import typer
 
 from ...errors.entry import AppError
 from ...errors.redact import Redactor
-from . import importing, project, serving, state
+from . import importing, project, serving, starting, state
 
 app = typer.Typer(
-    help="A GraphQL gateway that gives every back-end failure one name, one category and one shape.",
+    description="A GraphQL gateway that gives every back-end failure one name, one category and one shape.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (serving.commands, project.commands, state.commands):
+for commands in (starting.commands, serving.commands, project.commands, state.commands):
     app.add_typer(commands)
 app.add_typer(importing.commands, name="import")
 app.add_typer(state.tokens, name="token")

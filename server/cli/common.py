@@ -9,8 +9,8 @@ import typer
 if TYPE_CHECKING:
     from ..loading import Loaded
 
-Folder = Annotated[Path, typer.Argument(metavar="[DIR]", help="The project's folder.")]
-ProjectOption = Annotated[Path, typer.Option("--project", metavar="DIR", help="The project's folder.")]
+Folder = Annotated[Path, typer.Argument(metavar="[DIR]", description="The project's folder.")]
+ProjectOption = Annotated[Path, typer.Option("--project", metavar="DIR", description="The project's folder.")]
 HERE = Path()
 
 

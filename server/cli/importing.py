@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ...importers.writing import Imported
 
 commands = typer.Typer(
-    help="Write a connector file from a database or an OpenAPI document.", no_args_is_help=True
+    description="Write a connector file from a database or an OpenAPI document.", no_args_is_help=True
 )
 
 
@@ -22,13 +22,13 @@ def _name(name: str) -> str:
     return name
 
 
-Name = Annotated[str, typer.Option(help="The connector's name.", callback=_name)]
+Name = Annotated[str, typer.Option(description="The connector's name.", callback=_name)]
 
 
 @commands.command()
 def sql(
     url: Annotated[
-        str, typer.Argument(help="sqlite:///shop.db, relative to the project, or postgresql://...")
+        str, typer.Argument(description="sqlite:///shop.db, relative to the project, or postgresql://...")
     ],
     name: Name,
     project: ProjectOption = HERE,
@@ -41,10 +41,14 @@ def sql(
 
 @commands.command()
 def openapi(
-    source: Annotated[str, typer.Argument(metavar="FILE_OR_URL", help="Swagger 2.0, or OpenAPI 3.0 or 3.1.")],
+    source: Annotated[
+        str, typer.Argument(metavar="FILE_OR_URL", description="Swagger 2.0, or OpenAPI 3.0 or 3.1.")
+    ],
     name: Name,
     project: ProjectOption = HERE,
-    only: Annotated[list[str] | None, typer.Option(help="A tag or an operation. It may be repeated.")] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(description="A tag or an operation. It may be repeated.")
+    ] = None,
 ) -> None:
     """Write a connector with an action for each operation."""
     from ...importers.openapi import import_openapi

@@ -40,7 +40,9 @@ def schema(folder: Folder = HERE) -> None:
 
 
 @commands.command()
-def explain(code: Annotated[str, typer.Argument(help="Such as rate-limit, NOT_FOUND or V1315.")]) -> None:
+def explain(
+    code: Annotated[str, typer.Argument(description="Such as rate-limit, NOT_FOUND or V1315.")],
+) -> None:
     """Explain an error code or a diagnostic code."""
     from ...project.values import as_text
     from ...resolvers import listings

@@ -1,4 +1,4 @@
-"""`serve` and `demo`."""
+"""`serve`."""
 
 from typing import Annotated
 
@@ -8,19 +8,21 @@ from .common import HERE, Folder, checked
 
 commands = typer.Typer()
 
-Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
+Port = Annotated[int, typer.Option(ge=1, le=65535, description="The port to listen on.")]
 
 
 @commands.command()
 def serve(
     folder: Folder = HERE,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(description="The address to listen on.")] = "127.0.0.1",
     port: Port = 8000,
-    workers: Annotated[int, typer.Option(min=1, help="Processes. One uses one core.")] = 1,
-    watch: Annotated[bool, typer.Option("--watch", help="Reload when a project file changes.")] = False,
-    root_path: Annotated[str, typer.Option(help="The prefix that a proxy in front strips.")] = "",
+    workers: Annotated[int, typer.Option(ge=1, description="Processes. One uses one core.")] = 1,
+    watch: Annotated[
+        bool, typer.Option("--watch", description="Reload when a project file changes.")
+    ] = False,
+    root_path: Annotated[str, typer.Option(description="The prefix that a proxy in front strips.")] = "",
     forwarded_allow_ips: Annotated[
-        str | None, typer.Option(help="The proxies whose X-Forwarded-For and -Proto are trusted.")
+        str | None, typer.Option(description="The proxies whose X-Forwarded-For and -Proto are trusted.")
     ] = None,
 ) -> None:
     """Serve a project."""

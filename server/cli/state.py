@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 commands = typer.Typer()
-tokens = typer.Typer(help="Scoped tokens, for services and agents.", no_args_is_help=True)
+tokens = typer.Typer(description="Scoped tokens, for services and agents.", no_args_is_help=True)
 
 
 def _location(project: "Project") -> Path | str:
@@ -62,11 +62,13 @@ def _known_scopes(loaded: "Loaded") -> set[str]:
 @tokens.command(context_settings={"allow_extra_args": True})
 def create(
     context: typer.Context,
-    scope: Annotated[list[str], typer.Option(help="Such as invoke:crm or read:shop.order. One or more.")],
+    scope: Annotated[
+        list[str], typer.Option(description="Such as invoke:crm or read:shop.order. One or more.")
+    ],
     project: ProjectOption = HERE,
-    name: Annotated[str | None, typer.Option(help="What `token list` calls it.")] = None,
+    name: Annotated[str | None, typer.Option(description="What `token list` calls it.")] = None,
     expires: Annotated[
-        str | None, typer.Option(help="Its lifetime, such as 30d. By default it has no end.")
+        str | None, typer.Option(description="Its lifetime, such as 30d. By default it has no end.")
     ] = None,
 ) -> None:
     """Make a token and print it. Only its hash is kept."""
@@ -101,7 +103,8 @@ def list_(project: ProjectOption = HERE) -> None:
 
 @tokens.command()
 def revoke(
-    token: Annotated[str, typer.Argument(help="Its id, or the token itself.")], project: ProjectOption = HERE
+    token: Annotated[str, typer.Argument(description="Its id, or the token itself.")],
+    project: ProjectOption = HERE,
 ) -> None:
     """Revoke a token. Every worker refuses it within two seconds."""
     from ...state.tokens import revoke_token
@@ -121,7 +124,9 @@ def owner(project: ProjectOption = HERE) -> None:
 
 
 @commands.command()
-def backup(file: Annotated[Path, typer.Argument(help="A new file.")], project: ProjectOption = HERE) -> None:
+def backup(
+    file: Annotated[Path, typer.Argument(description="A new file.")], project: ProjectOption = HERE
+) -> None:
     """Copy the embedded state to a file. The server may be running."""
     from ...state import backup
 
@@ -131,9 +136,9 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file.")], project: P
 
 @commands.command()
 def restore(
-    file: Annotated[Path, typer.Argument(help="What `backup` wrote.")],
+    file: Annotated[Path, typer.Argument(description="What `backup` wrote.")],
     project: ProjectOption = HERE,
-    force: Annotated[bool, typer.Option("--force", help="Replace the state that is there.")] = False,
+    force: Annotated[bool, typer.Option("--force", description="Replace the state that is there.")] = False,
 ) -> None:
     """Put a backup in place of the embedded state. Stop the server first."""
     from ...state import backup

@@ -25,7 +25,8 @@ def doubling_fragments():
         f"fragment F{n} on Failure {{ cause {{ ...F{n + 1} }} c: cause {{ ...F{n + 1} }} }}"
         for n in range(12)
     ]
-    return f"{{ shopOrder(id: 1) {{ errors {{ ...F0 }} }} }} {' '.join(fragments)} fragment F12 on Failure {{ code }}"
+    fragments.append("fragment F12 on Failure { code }")
+    return "{ shopOrder(id: 1) { errors { ...F0 } } }" + " ".join(fragments)
 
 
 def deep_list(levels):
@@ -90,7 +91,8 @@ def test_the_requests_deadline_is_an_app_error_that_spares_siblings(server, upst
 
 QUERY = """query ($id: JSON!, $where: JSON, $order: [String!], $after: String, $typed: ShopOrderWhere) {
     entity(connector: "shop", entity: "order", id: $id) { errors { code } }
-    entities(connector: "shop", entity: "order", where: $where, orderBy: $order, after: $after) { errors { code } }
+    entities(connector: "shop", entity: "order", where: $where, orderBy: $order, after: $after) {
+        errors { code } }
     shopOrderList(where: $typed, first: 2) { data { total customer { name } } errors { code } } }"""
 ODD_VALUES = [
     None,

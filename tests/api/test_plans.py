@@ -34,7 +34,7 @@ actions:
     params: {required: [seed], properties: {seed: {type: integer, format: int32}, label: {type: string}}}
     output: {$ref: '#/types/Node'}
 """
-# Values that fit, and values that graphql-core also refuses. It would turn a number into a String, and we do not.
+# Values that fit, and values that do not. Left out: graphql-core makes a String of a number, and we do not.
 LEAVES = {
     "text": (["", "é\n"], [[], {}]),
     "small": ([0, -(2**31), 2.0], [2**31, 1.5, "x"]),
@@ -133,7 +133,7 @@ def refuse(info, **arguments):
 
 
 def reference(schema, query, variables):
-    """graphql-core's response, with the errors of values moved into their payloads, as our contract has them."""
+    """graphql-core's response, with the errors of values moved into their payloads, where we have them."""
     result = graphql.graphql_sync(schema, query, {"itGet": get, "entity": refuse}, variable_values=variables)
     if result.data is None:
         return None, None

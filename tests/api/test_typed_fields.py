@@ -107,8 +107,9 @@ def test_names_that_collide_and_types_that_require_themselves(schema):
 
 
 def test_inputs_reach_the_upstream_under_their_own_names(zoo, upstream):
-    zoo.field("""mutation { zooAdd(body: {name: "A", kind: sea_lion, weight: null, price: 3.14, password: null,
-        first_seen_0683: "2020-01-01", _meta: {a: "b"}, mother: {name: "B", kind: true_}}) { success } }""")
+    zoo.field("""mutation { zooAdd(body: {name: "A", kind: sea_lion, weight: null, price: 3.14,
+        password: null, first_seen_0683: "2020-01-01", _meta: {a: "b"},
+        mother: {name: "B", kind: true_}}) { success } }""")
     defaults = {"legs": 4, "tags": ["new"]}
     assert upstream.calls[0].json == defaults | {
         "name": "A",
@@ -168,7 +169,8 @@ def test_a_value_that_does_not_fit_costs_only_itself(zoo, upstream):
 
 
 def test_relations_under_aliases_and_with_variables(server):
-    query = """query ($first: Int) { shopCustomerList(orderBy: "-id", where: {or: [{id: {lt: "9"}}], not: null}) {
+    query = """query ($first: Int) {
+        shopCustomerList(orderBy: "-id", where: {or: [{id: {lt: "9"}}], not: null}) {
         a: data { n: name name: orders(first: $first) { total } }
         b: data { name: orders(orderBy: ["-id"], where: {total: {isNull: false}}) { id } } } }"""
     for _ in range(3):

@@ -50,7 +50,7 @@ def test_all_mistakes_come_at_once(tmp_path):
         "errors:\n"
         "  - {class: quota, when: 'status =='}\n"
         "  - class: auth\n"
-        "    when: !body.ok && status == 200\n"
+        "    when: !body.ok\n"
     )
     done = check(tmp_path, project, connector)
     assert done.returncode == 1
@@ -78,6 +78,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
     [
         (CONNECTOR.encode("utf-16"), "V1001"),
         (CONNECTOR.replace("    path", "\tpath"), "V1002"),
+        (CONNECTOR + "    allow: !claims.a && claims.b\n", "V1002"),
         ("a: " + "[" * 5000, "V1002"),
         (BOMB, "V1002"),
         ("", "V1102"),
@@ -86,7 +87,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         (CONNECTOR.replace("http", "htp"), "V1106"),
         (CONNECTOR + "    params: {type: objec}\n", "V1201"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_one_mistake_is_one_diagnostic(tmp_path, connector, code):
     done = check(tmp_path, connector=connector)
