@@ -1,0 +1,23 @@
+# Build:  docker build -t clearfault .
+# Run:    docker run -p 8000:8000 -e CLEARFAULT_OWNER_TOKEN=<a long random string> \
+#           -v "$PWD/my-project:/project:ro" -v clearfault-state:/state clearfault
+# Without CLEARFAULT_OWNER_TOKEN the first start makes a token, keeps it in /state and prints it to the log.
+
+FROM python:3.13-slim AS build
+WORKDIR /source
+COPY . .
+RUN python -m venv /opt/clearfault \
+ && /opt/clearfault/bin/pip install --no-cache-dir --constraint constraints.txt ".[s3,tracing]"
+
+FROM python:3.13-slim
+RUN useradd --system --uid 10001 clearfault && install -d -o clearfault -m 700 /state
+COPY --from=build /opt/clearfault /opt/clearfault
+ENV PATH=/opt/clearfault/bin:$PATH CLEARFAULT_STATE=/state
+USER 10001
+WORKDIR /project
+VOLUME /state
+EXPOSE 8000
+HEALTHCHECK --interval=10s --timeout=5s --start-period=20s \
+  CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz')"]
+ENTRYPOINT ["clearfault"]
+CMD ["serve", "--host", "0.0.0.0"]
