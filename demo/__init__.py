@@ -1,1 +1,1 @@
-"""The demo project and its small upstream."""
+"""The demo project with its small upstream and examples, and the starter project."""

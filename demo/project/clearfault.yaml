@@ -1,0 +1,25 @@
+# A shop with four back ends. `clearfault demo` starts the three REST APIs and sets DEMO_UPSTREAM.
+default-environment: dev
+
+connections:
+  shop-db:
+    connector: shop
+    url: sqlite:///shop.db
+  warehouse-eu:
+    connector: warehouse
+    base-url: ${env.DEMO_UPSTREAM}/warehouse/eu
+  warehouse-us:
+    connector: warehouse
+    base-url: ${env.DEMO_UPSTREAM}/warehouse/us
+  payments:
+    connector: payments
+    base-url: ${env.DEMO_UPSTREAM}/payments
+  courier:
+    connector: courier
+    base-url: ${env.DEMO_UPSTREAM}/courier
+    breaker: {min-calls: 9, window: 60s, cooldown: 15s} # so that a few clicks open it
+
+environments:
+  dev: {db: shop-db, warehouse: warehouse-eu, payments: payments, courier: courier}
+  prod: {db: shop-db, eu: warehouse-eu, us: warehouse-us} # two warehouses: on=prod is ambiguous
+  reports: {db: shop-db} # no warehouse: on=reports finds no binding

@@ -1,0 +1,55 @@
+"""`demo` and `init`."""
+
+import os
+import shlex
+import signal
+import socket
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import typer
+
+from .common import HERE, Folder, checked
+from .serving import Port
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo(port: Port = 8000) -> None:
+    """Serve a sample shop whose back ends fail in instructive ways."""
+    from ...demo import templates, upstream
+    from .. import serving
+
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        sys.exit(
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port."
+        )
+    # After its shutdown uvicorn raises the signal again, which by default would skip the clean-up.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit())
+    with TemporaryDirectory(prefix="clearfault-demo-") as folder, upstream.running() as url:
+        templates.write_project(templates.DEMO, Path(folder))
+        os.environ.pop("CLEARFAULT_STATE", None)
+        os.environ |= {"DEMO_UPSTREAM": url, "NO_PROXY": "127.0.0.1"}
+        serving.serve(checked(Path(folder), serving=True), serving.Options(folder, port=port, is_demo=True))
+
+
+@commands.command()
+def init(folder: Folder = HERE) -> None:
+    """Write a starter project. It never overwrites a file."""
+    from ...demo import templates
+
+    for path in templates.write_project(templates.STARTER, folder):
+        print(f"Wrote {path}")
+    enter = "" if folder == HERE else f"  cd {shlex.quote(str(folder))}\n"
+    print(
+        f"\nNext:\n{enter}"
+        "  clearfault serve    # prints a link to the inspector, which has examples to run\n"
+        "  clearfault check    # after an edit: every mistake, with its line and fix\n"
+        "\nTo add a back end of your own:\n"
+        "  clearfault import openapi openapi.json --name crm\n"
+        "  clearfault import sql postgresql://localhost/app --name app"
+    )
