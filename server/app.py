@@ -15,6 +15,7 @@ from ..errors.entry import AppError
 from .door import Door
 from .exchange import wrong_method
 from .graphql_ws import Socket
+from .inspector import inspector_routes
 from .service import Service
 from .share import share_page
 
@@ -46,6 +47,7 @@ def create_app(service: Service) -> Starlette:
         Route("/readyz", ready),
         Route("/share/{token}", shared_run),
         WebSocketRoute("/graphql", graphql_socket),
+        *inspector_routes(is_demo=service.is_demo),
     ]
     return Starlette(
         routes=routes,

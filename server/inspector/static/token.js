@@ -1,0 +1,18 @@
+// The caller's token. It lasts as long as the tab, and never stays in the address or the history.
+
+// Servers behind one proxy share an origin, and must not get each other's tokens.
+const KEY = `clearfault-token:${location.pathname}`;
+
+export const token = () => sessionStorage.getItem(KEY) ?? "";
+
+export const setToken = (text) => sessionStorage.setItem(KEY, text.trim().replace(/^Bearer\s+/i, ""));
+
+/** Whether the address had one. */
+export function takeTokenFromAddress() {
+  // Not a form's encoding: a "+" in a token is a plus.
+  const given = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token");
+  if (given === null) return false;
+  setToken(given);
+  history.replaceState(null, "", location.pathname);
+  return true;
+}
