@@ -11,14 +11,16 @@ from ..errors.entry import AppError
 from ..project.model import Limits
 from ..project.values import JsonObject
 from ..resolvers.context import Log
-from .documents import InvalidRequest, Operation, pick_operation, read_document
+from .documents import Operation, Operations, operations_of, pick_operation
 from .inputs import Coercers
+from .literals import split_literals, with_variables
 from .plan import graphql_error
+from .validation import InvalidRequest, valid_document
 
 T = TypeVar("T")
 
 # A compiled document takes a few hundred bytes for each character of its text.
-CACHED_CHARACTERS = 300_000
+CACHED_CHARACTERS = 150_000
 PERSISTED_CHARACTERS = 4_000_000
 SMALLEST_ENTRY = 200
 
@@ -55,8 +57,8 @@ class _Recent(Generic[T]):
 
     def add(self, key: str, value: T, weight: int) -> None:
         weight = max(weight, SMALLEST_ENTRY)
+        self._room += self._entries.pop(key, (value, 0))[1] - weight
         self._entries[key] = value, weight
-        self._room -= weight
         while self._room < 0:
             self._room += self._entries.popitem(last=False)[1][1]
 
@@ -64,20 +66,36 @@ class _Recent(Generic[T]):
 class Api:
     def __init__(self, schema: GraphQLSchema, limits: Limits) -> None:
         self._schema, self._limits, self._coercers = schema, limits, Coercers()
-        self._documents = _Recent[dict[str | None, Operation]](CACHED_CHARACTERS)
+        self._documents = _Recent[Operations](CACHED_CHARACTERS)
+        self._shapes = _Recent[Operations](CACHED_CHARACTERS)
         self._persisted = _Recent[str](PERSISTED_CHARACTERS)
 
-    def operation(self, request: Request, *, suggest: bool) -> Operation:
+    def operation(self, request: Request, *, suggest: bool) -> tuple[Operation, JsonObject]:
+        """The operation, and the variables to prepare it with."""
         text = request.query
         if request.extensions and request.extensions.persisted_query:
             text = self._persisted_text(request.extensions.persisted_query, text)
         if text is None:
             raise AppError("invalid-parameters", "The request has no query")
-        operations = self._documents.get(text)
-        if operations is None:
-            operations = read_document(text, self._schema, self._coercers, self._limits, suggest=suggest)
-            self._documents.add(text, operations, len(text))
-        return pick_operation(operations, request.operation_name or None)
+        name, variables = request.operation_name or None, request.variables or {}
+        if operations := self._documents.get(text):
+            return pick_operation(operations, name), variables
+        shape, literals = split_literals(text) or ("", {})
+        shared = self._shapes.get(shape)
+        # A value that the shared plan refuses goes the long way, which words the error for the text as it is.
+        if shared and name in shared and shared[name].accepts(variables | literals):
+            return shared[name], variables | literals
+        document = valid_document(text, self._schema, self._limits, suggest=suggest)
+        operations = operations_of(document, self._schema, self._coercers, self._limits)
+        self._documents.add(text, operations, len(text))
+        if literals and shared is None:
+            self._shapes.add(shape, {}, len(text))
+        elif literals and not shared and (changed := with_variables(document, literals, self._schema)):
+            # Only now, at the second text of this shape: most queries have no sibling.
+            self._shapes.add(
+                shape, operations_of(changed, self._schema, self._coercers, self._limits), len(text)
+            )
+        return pick_operation(operations, name), variables
 
     def _persisted_text(self, persisted: PersistedQuery, text: str | None) -> str:
         digest = persisted.sha256_hash.lower()

@@ -1,18 +1,15 @@
-"""A query's text, parsed and validated once, and the plans of its operations."""
+"""A valid document's operations, and their plans."""
 
-import re
 from typing import Any
 
 from graphql import (
     DirectiveNode,
+    DocumentNode,
     GraphQLArgument,
-    GraphQLError,
     GraphQLSchema,
     OperationType,
     Visitor,
-    parse,
     type_from_ast,
-    validate,
     visit,
 )
 from graphql.language import ast
@@ -25,57 +22,20 @@ from .introspection import introspecting
 from .plan import Plan, RootCall
 from .selection import INTROSPECTION, Selected, select
 
-MOST_ERRORS = 20
 MOST_PLANS = 16  # per operation: one for each way that its `@skip` and `@include` variables have been set
-LONGEST_MESSAGE = 300
 
-# Where graphql-core's messages repeat a literal, which may be a password.
-_LITERAL = re.compile(r"(?<= value): .*|[,;] found: .*|(?<=^Value) '.*'(?= does not)|(?<= String) '.*", re.S)
+Operations = dict[str | None, "Operation"]
 
 
-class InvalidRequest(Exception):
-    """Nothing was executed. Each error comes with its locations in the query."""
-
-    def __init__(self, errors: list[tuple[AppError, list[Any]]]) -> None:
-        self.errors = errors
-
-
-def _refused(code: str, errors: list[GraphQLError]) -> InvalidRequest:
-    return InvalidRequest(
-        [
-            (
-                AppError(code, _LITERAL.sub("", error.message)[:LONGEST_MESSAGE]),
-                [location.formatted for location in error.locations or ()],
-            )
-            for error in errors
-        ]
-    )
-
-
-def read_document(
-    text: str, schema: GraphQLSchema, coercers: Coercers, limits: Limits, *, suggest: bool
-) -> "dict[str | None, Operation]":
-    """The operations by name, and under None the only one. `suggest` lets errors name near fields."""
-    try:
-        document = parse(text, max_tokens=limits.query_tokens)
-    except GraphQLError as error:
-        if "more than" in error.message and "tokens" in error.message:
-            message = f"The query has more than {limits.query_tokens} tokens (limits.query-tokens)"
-            raise AppError("quota-exceeded", message) from None
-        raise _refused("parse-error", [error]) from None
-    if errors := validate(
-        schema,
-        document,
-        max_errors=MOST_ERRORS,
-        hide_suggestions=not suggest,
-        allow_empty_selection_sets=False,
-    ):
-        raise _refused("invalid-parameters", errors)
+def operations_of(
+    document: DocumentNode, schema: GraphQLSchema, coercers: Coercers, limits: Limits
+) -> Operations:
+    """By name, and under None the only one."""
     fragments = [node for node in document.definitions if isinstance(node, ast.FragmentDefinitionNode)]
     switches = _Switches()
-    if "@" in text:
+    if document.loc is None or "@" in document.loc.source.body:
         visit(document, switches)
-    operations: dict[str | None, Operation] = {
+    operations: Operations = {
         node.name and node.name.value: Operation(node, fragments, switches.names, schema, coercers, limits)
         for node in document.definitions
         if isinstance(node, ast.OperationDefinitionNode)
@@ -83,7 +43,7 @@ def read_document(
     return operations | {None: next(iter(operations.values()))} if len(operations) == 1 else operations
 
 
-def pick_operation(operations: "dict[str | None, Operation]", name: str | None) -> "Operation":
+def pick_operation(operations: Operations, name: str | None) -> "Operation":
     if name in operations:
         return operations[name]
     if name is None:
@@ -124,11 +84,16 @@ class Operation:
         self._switches = sorted(switches & types.keys())
         self._plans: dict[tuple[Any, ...], Plan] = {}
 
+    def accepts(self, variables: JsonObject) -> bool:
+        try:
+            self._check(self._completed(variables))
+        except Rejected:
+            return False
+        return True
+
     def prepare(self, given: JsonObject) -> tuple[Plan, Variables]:
         """The variables are all checked first, so that a bad one stops a mutation before its first write."""
-        if not given.keys() <= self._declared:
-            given = {name: value for name, value in given.items() if name in self._declared}
-        variables = self._defaults | given if self._defaults else given
+        variables = self._completed(given)
         try:
             self._check(variables)
         except Rejected as rejected:
@@ -143,6 +108,11 @@ class Operation:
                 self._plans.clear()
             self._plans[setting] = plan
         return plan, variables
+
+    def _completed(self, given: JsonObject) -> Variables:
+        if not given.keys() <= self._declared:
+            given = {name: value for name, value in given.items() if name in self._declared}
+        return self._defaults | given if self._defaults else given
 
     def _compile(self, switches: JsonObject) -> Plan:
         roots = select(self._schema, self._node, self._fragments, switches, self._limits)

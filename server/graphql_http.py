@@ -15,7 +15,7 @@ from ..errors.render import as_app_error
 from ..project.model import Limits
 from ..project.values import JsonObject, encode, exact_number
 from ..schema.api import Request, request_errors
-from ..schema.documents import InvalidRequest
+from ..schema.validation import InvalidRequest
 from . import sse
 from .exchange import JSON, Exchange, error_headers, read_json, wrong_method
 from .responses import responses
@@ -75,7 +75,7 @@ async def serve_graphql(service: Service, exchange: Exchange) -> None:
         if request.query is None and not (request.extensions and request.extensions.persisted_query):
             raise AppError("invalid-parameters", "The request has no query")
         is_well_formed = True
-        operation = stage.api.operation(request, suggest=context.caller.is_owner)
+        operation, given = stage.api.operation(request, suggest=context.caller.is_owner)
         if method == "GET" and operation.kind is OperationType.MUTATION:
             raise wrong_method("A mutation must be sent by POST", "POST")
         is_subscription = operation.kind is OperationType.SUBSCRIPTION
@@ -83,13 +83,16 @@ async def serve_graphql(service: Service, exchange: Exchange) -> None:
             raise AppError(
                 "invalid-parameters", "A subscription needs a WebSocket, or Accept: text/event-stream"
             )
-        plan, variables = operation.prepare(request.variables or {})
+        plan, variables = operation.prepare(given)
     except Exception as error:
         return await refuse(service, exchange, error, is_well_formed=is_well_formed)
-    if is_subscription or accepts.only_events:
+    if is_subscription:
         results = responses(service, operation, plan, context, variables, authorization)
         return await sse.stream(exchange, _events(results))
-    return await exchange.respond(200, await plan.run(context, variables), media_type=accepts.media_type)
+    result = await plan.run(context, variables)
+    if accepts.only_events:  # after the work, since a stream is cut by a shutdown or its caller's leaving
+        return await sse.stream(exchange, _events(_only(result)))
+    return await exchange.respond(200, result, media_type=accepts.media_type)
 
 
 async def refuse(

@@ -11,7 +11,7 @@ from ..errors.entry import AppError
 from ..errors.render import as_app_error
 from ..project.values import JsonObject, encode, exact_number, is_object
 from ..schema.api import request_errors
-from ..schema.documents import InvalidRequest
+from ..schema.validation import InvalidRequest
 from .exchange import new_request_id, read_json
 from .graphql_http import REQUEST
 from .responses import responses
@@ -94,7 +94,7 @@ class Socket:
         self._authorization = str(found[0]).encode() if found else self._headers().get(b"authorization")
         request_id = new_request_id()
         try:
-            await self._service.context(self._service.stage, self._headers(), request_id)
+            await self._service.context(self._service.stage, self._headers(), request_id, counts=False)
         except AppError as error:
             self._service.log("warning", request_id, error.entry, private=error.private)
             # 1013 tells the client to try again later.
@@ -132,12 +132,16 @@ class Socket:
         try:
             if len(self._operations) > MOST_OPERATIONS:
                 raise AppError("quota-exceeded", f"A socket may have {MOST_OPERATIONS} operations at a time")
-            context = await service.context(stage, self._headers(), request_id)
+            headers = self._headers()
+            service.admit(task, self._socket.scope, headers)
+            context = await service.context(stage, headers, request_id)
             request = read_json(encode(payload), REQUEST, stage.limits, "invalid-parameters")
-            operation = stage.api.operation(request, suggest=context.caller.is_owner)
-            plan, variables = operation.prepare(request.variables or {})
+            operation, given = stage.api.operation(request, suggest=context.caller.is_owner)
+            plan, variables = operation.prepare(given)
             if operation.kind.value != "mutation":
                 self._streams.add(task)
+            if operation.kind.value == "subscription":
+                service.admission.in_flight.discard(task)
             async with aclosing(
                 responses(service, operation, plan, context, variables, self._authorization)
             ) as results:
@@ -151,6 +155,7 @@ class Socket:
             last = {"type": "error", "payload": request_errors(refusal, request_id, service.log)}
         finally:
             self._streams.discard(task)
+            service.admission.in_flight.discard(task)
         if self._operations.get(id) is task:
             del self._operations[id]
             await self._send(id=id, **last)

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from urllib.parse import parse_qs, urlsplit
 
 import graphql
@@ -180,3 +181,26 @@ def test_plans_agree_with_graphql_core(served, module_upstream):
             responses += json.dumps(answer)
     for outcome in ("upstream-parse-error", "not-found", "NOT_FOUND", "BAD_USER_INPUT", '"9007199254740992"'):
         assert outcome in responses
+
+
+def test_queries_that_differ_only_in_literals_each_get_their_own_answer(served):
+    """They share a plan, so each must be compared with the same text made unique by a comment."""
+    texts = [
+        """query Q1 { a: itGet(seed: %s, label: "%s") { data { text any } } b: entity(connector: "",
+            entity: "", id: [{n: 1.5}, 1e3]) { success } }""",
+        '{ itGet(seed: 1000000000) { success } itGet(seed: %s) { requestId } __type(name: "%s") { name } }',
+        """query ($seed: Int = %s) { ...F }
+            fragment F on Query { itGet(seed: $seed, label: "%s") { data { big } } }""",
+        '{ itGet(seed: %s) { data { real } } __type(name: "%s") { name } }',
+    ]
+    values = [(1000000000, "Query"), (1000000000, "Float"), (1000000001, "1 $a,"), (9999999999, "Query")]
+    values += [(-100000000, "é{}()"), ("1000000.01", "Query"), ("0100000000", "Query"), (1000000002, "Float")]
+    for text in texts:
+        for pair in values:
+            query = text % pair
+            shared, alone = (
+                served.post(each, headers={"X-Request-Id": "r"}).text for each in (query, f"{query} #")
+            )
+            assert re.sub('"timestamp":"[^"]*"', "", shared) == re.sub('"timestamp":"[^"]*"', "", alone), (
+                query
+            )
