@@ -20,16 +20,17 @@ def connectors(context: Context) -> list[JsonObject]:
     return [_connector(context, each) for each in known if access.sees_connector(context, each)]
 
 
-def connector(context: Context, name: str) -> JsonObject:
+def connector(context: Context, name: str, only: list[str] | None = None) -> JsonObject:
+    """`only` names the actions and entities that are wanted."""
     access.require_credentials(context)
     found = find_connector(context, name)
     if not access.sees_connector(context, found):
         known = context.runtime.project.connectors
         raise not_found(context, "connector", name, known, lambda each: access.sees_connector(context, each))
-    return _connector(context, found)
+    return _connector(context, found, only)
 
 
-def _connector(context: Context, connector: AnyConnector) -> JsonObject:
+def _connector(context: Context, connector: AnyConnector, only: list[str] | None = None) -> JsonObject:
     actions = [
         _action(each) for each in connector.actions.values() if access.sees_action(context, connector, each)
     ]
@@ -38,6 +39,13 @@ def _connector(context: Context, connector: AnyConnector) -> JsonObject:
         for each in connector.entities.values()
         if access.sees_entity(context, connector, each)
     ]
+    if only:
+        known = {each["name"]: each for each in (*actions, *entities)}
+        if unknown := [name for name in only if name not in known]:
+            raise not_found(context, "action or entity", unknown[0], known, lambda each: True)
+        wanted = set(only)
+        actions = [each for each in actions if each["name"] in wanted]
+        entities = [each for each in entities if each["name"] in wanted]
     schemas: list[Any] = [each[key] for each in actions for key in ("params", "output")]
     schemas += [each["schema"] for each in entities]
     classes = dict.fromkeys(rule.error_class for rule in connector.errors)

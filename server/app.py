@@ -12,10 +12,14 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
 from ..errors.entry import AppError
-from .door import Door
+from ..project.values import encode
+from ..resolvers.access import require_owner
+from .door import EXCHANGE, Door
 from .exchange import wrong_method
 from .graphql_ws import Socket
 from .inspector import inspector_routes
+from .operations.monitor import PROMETHEUS_TEXT
+from .rest.openapi import document
 from .service import Service
 from .share import share_page
 
@@ -35,9 +39,21 @@ def create_app(service: Service) -> Starlette:
         await service.state.fetch("select 1")
         return JSONResponse({"status": "ready"})
 
+    async def metrics(request: Request) -> Response:
+        exchange = request.scope[EXCHANGE]
+        require_owner(
+            await service.context(service.stage, exchange.headers, exchange.request_id, counts=False)
+        )
+        return Response(await service.monitor.metrics(), media_type=PROMETHEUS_TEXT)
+
     async def shared_run(request: Request) -> Response:
         is_browser = "text/html" in request.headers.get("accept", "")
         return await share_page(service.stage.runtime, request.path_params["token"], html_errors=is_browser)
+
+    async def openapi(request: Request) -> Response:
+        exchange = request.scope[EXCHANGE]
+        context = await service.context(service.stage, exchange.headers, exchange.request_id)
+        return Response(encode(document(context, request.scope["root_path"])), media_type="application/json")
 
     async def graphql_socket(socket: WebSocket) -> None:
         await Socket(service, socket).serve()
@@ -45,6 +61,8 @@ def create_app(service: Service) -> Starlette:
     routes = [
         Route("/healthz", healthy),
         Route("/readyz", ready),
+        Route("/metrics", metrics),
+        Route("/openapi.json", openapi),
         Route("/share/{token}", shared_run),
         WebSocketRoute("/graphql", graphql_socket),
         *inspector_routes(is_demo=service.is_demo),

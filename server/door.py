@@ -7,18 +7,21 @@ from ..errors.entry import AppError
 from ..errors.render import as_app_error, refusal_body
 from . import graphql_http
 from .exchange import Exchange, error_headers
+from .mcp.serve import serve_mcp
 from .rest.serve import serve_rest
 from .service import Service
 
 EXCHANGE = "clearfault.exchange"  # in the scope, for Starlette's routes
 
 _LOOPBACK = (b"127.0.0.1", b"localhost")
+_NEVER_SHED = {"/healthz", "/readyz", "/metrics"}
 
 
 class Door:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._service = app, service
         self._cors = _Cors(self._behind_cors, service)
+        self._route = service.meter.around(self._route)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -44,15 +47,22 @@ class Door:
         try:
             if service.is_demo and not _is_local(exchange.headers):
                 raise AppError("permission-denied", "The demo answers only its own pages, on localhost")
+            if exchange.path not in _NEVER_SHED:
+                service.admit(exchange, exchange.scope, exchange.headers)
+                exchange.in_flight = service.admission.in_flight
             # The busy routes skip Starlette's router.
             if exchange.path == "/graphql":
                 await graphql_http.serve_graphql(service, exchange)
             elif exchange.path.startswith("/v1/"):
                 await serve_rest(service, exchange)
+            elif exchange.path == "/mcp":
+                await serve_mcp(service, exchange)
             else:
                 await self._app(exchange.scope, exchange.receive, exchange.send)
         except Exception as error:
             await self._refuse(exchange, as_app_error(error))
+        finally:
+            exchange.leave()
 
     async def _refuse(self, exchange: Exchange, error: AppError) -> None:
         entry = error.entry

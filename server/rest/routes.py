@@ -9,13 +9,16 @@ from msgspec import Meta, Raw
 from ...connectors.call import Result
 from ...connectors.query import DEFAULT_PAGE_SIZE, Selection
 from ...errors.entry import AppError
-from ...flows.views import RunEvent
 from ...project.schemas import flatten
 from ...project.values import JsonObject, encode
 from ...resolvers import access, listings, runs, shares, tasks
+from ...resolvers.access import AnyConnector
 from ...resolvers.connectors import invoke, operate
 from ...resolvers.context import Context
 from ...resolvers.lookup import find_connector, find_entity
+from ...schema.run_types import Flow, HumanTask, Run, RunEvent, Share
+from ...schema.scalars import JSON
+from ...schema.types import Connector, Environment, ErrorDefinition
 from ...state.runs import RunStatus
 from .arguments import (
     After,
@@ -77,7 +80,7 @@ def _approves(context: Context) -> bool:
     return any(access.approves(context, flow) for flow in context.runtime.flows)
 
 
-@table.add("POST /v1/connectors/{connector}/actions/{action}", "JSON", verb="invoke")
+@table.add("POST /v1/connectors/{connector}/actions/{action}", JSON, verb="invoke")
 async def invoke_connector(
     context: Context, connector: str, action: str, body: JsonObject | None, *, on: On = None
 ) -> Result:
@@ -85,13 +88,13 @@ async def invoke_connector(
     return await invoke(context, connector, action, on, body)
 
 
-@table.add(f"GET {_RECORD}", "JSON", verb="get")
+@table.add(f"GET {_RECORD}", JSON, verb="get")
 async def get_entity(context: Context, connector: str, entity: str, id: str, *, on: On = None) -> Result:
     """Reads one record by its key."""
     return await operate(context, connector, entity, "get", on, id=_key(context, connector, entity, id))
 
 
-@table.add(f"GET {_RECORDS}", "[JSON]!", verb="list")
+@table.add(f"GET {_RECORDS}", list[JSON], verb="list")
 async def list_entities(
     context: Context,
     connector: str,
@@ -108,7 +111,7 @@ async def list_entities(
     return await operate(context, connector, entity, "list", on, selection=selection)
 
 
-@table.add(f"POST {_RECORDS}", "JSON", status=201, verb="create")
+@table.add(f"POST {_RECORDS}", JSON, status=201, verb="create")
 async def create_entity(
     context: Context, connector: str, entity: str, body: JsonObject | None, *, on: On = None
 ) -> Result:
@@ -116,7 +119,7 @@ async def create_entity(
     return await operate(context, connector, entity, "create", on, data=body)
 
 
-@table.add(f"PATCH {_RECORD}", "JSON", verb="update")
+@table.add(f"PATCH {_RECORD}", JSON, verb="update")
 async def update_entity(
     context: Context, connector: str, entity: str, id: str, body: JsonObject | None, *, on: On = None
 ) -> Result:
@@ -125,29 +128,33 @@ async def update_entity(
     return await operate(context, connector, entity, "update", on, id=key, data=body)
 
 
-@table.add(f"DELETE {_RECORD}", "JSON", verb="delete")
+@table.add(f"DELETE {_RECORD}", JSON, verb="delete")
 async def delete_entity(context: Context, connector: str, entity: str, id: str, *, on: On = None) -> Result:
     """Deletes a record."""
     return await operate(context, connector, entity, "delete", on, id=_key(context, connector, entity, id))
+
+
+def is_json_in_path(key_schema: JsonObject, connector: AnyConnector) -> bool:
+    return flatten(key_schema, connector.types).get("type") in ("object", "array", "number", "boolean")
 
 
 def _key(context: Context, connector_name: str, entity_name: str, text: str) -> Any:
     """A path holds only text. What does not parse stays text, and the entity's check says what it wants."""
     connector = find_connector(context, connector_name)
     schema = find_entity(context, connector, entity_name).id_schema(connector)
-    if flatten(schema, connector.types).get("type") in ("object", "array", "number", "boolean"):
+    if is_json_in_path(schema, connector):
         with suppress(AppError):
             return json_value(text, context.runtime.project.settings.limits)
     return text
 
 
-@table.add("POST /v1/runs", "Run!", status=201, offered=_runs_flows)
+@table.add("POST /v1/runs", Run, status=201, offered=_runs_flows)
 async def create_run(context: Context, body: NewRun) -> Any:
     """Starts a flow and returns at once. The run's outcome, good or bad, is data on the run."""
     return await runs.create_run(context, body.flow, body.env, body.input, body.run_id, body.recursion_limit)
 
 
-@table.add("GET /v1/runs", "[Run!]!", offered=_runs_flows)
+@table.add("GET /v1/runs", list[Run], offered=_runs_flows)
 async def list_runs(
     context: Context,
     *,
@@ -161,19 +168,19 @@ async def list_runs(
     return Result(Raw(encode(page.data)), page_info=page.page_info)
 
 
-@table.add("GET /v1/runs/{id}", "Run!", offered=_runs_flows)
+@table.add("GET /v1/runs/{id}", Run, offered=_runs_flows)
 async def get_run(context: Context, id: str, *, wait: Wait = 0) -> Any:
     """One run. A failed run is a 200 with its error inside."""
     return await runs.get_run(context, id, wait)
 
 
-@table.add("GET /v1/runs/{id}/events", "RunEvent!", offered=_runs_flows)
+@table.add("GET /v1/runs/{id}/events", RunEvent, is_stream=True, offered=_runs_flows)
 async def run_events(
     context: Context,
     id: str,
     *,
     after: Annotated[int | None, Meta(description="The id of the last event that was seen.")] = None,
-) -> AsyncGenerator[RunEvent]:
+) -> AsyncGenerator[Any]:
     """A run's events as server-sent events, until it ends. `Last-Event-ID` resumes them."""
     if (last_seen := context.headers.get(b"last-event-id")) is not None:
         after = int(last_seen) if last_seen.isdigit() and len(last_seen) < 20 else -1
@@ -183,73 +190,73 @@ async def run_events(
     return runs.run_events(context, id, after)
 
 
-@table.add("POST /v1/runs/{id}/cancel", "Run!", offered=_runs_flows)
+@table.add("POST /v1/runs/{id}/cancel", Run, offered=_runs_flows)
 async def cancel_run(context: Context, id: str) -> Any:
     """Stops a run and rolls it back. Returns at once. A finished run stays as it is."""
     return await runs.cancel_run(context, id)
 
 
-@table.add("POST /v1/runs/{id}/retry-undo", "Run!", offered=_is_owner)
+@table.add("POST /v1/runs/{id}/retry-undo", Run, offered=_is_owner)
 async def retry_undo(context: Context, id: str, body: UndoRetry) -> Any:
     """Tries a run's failed undos again. Returns at once."""
     return await runs.retry_undo(context, id, body.include_unknown)
 
 
-@table.add("POST /v1/runs/{id}/shares", "Share!", status=201, offered=_runs_flows)
+@table.add("POST /v1/runs/{id}/shares", Share, status=201, offered=_runs_flows)
 async def share_run(context: Context, id: str, body: NewShare) -> Any:
     """Makes a link to a page of a run's steps and errors, without inputs and outputs."""
     return await shares.share_run(context, id, body.expires_in)
 
 
-@table.add("DELETE /v1/shares/{id}", "Boolean!", offered=_runs_flows)
+@table.add("DELETE /v1/shares/{id}", bool, offered=_runs_flows)
 async def revoke_share(context: Context, id: str) -> bool:
     """Ends a link before it expires."""
     return await shares.revoke_share(context, id)
 
 
-@table.add("GET /v1/tasks", "[HumanTask!]!", offered=_approves)
+@table.add("GET /v1/tasks", list[HumanTask], offered=_approves)
 async def list_tasks(context: Context) -> Any:
     """The open tasks that the caller may decide, oldest first."""
     return await tasks.list_tasks(context)
 
 
-@table.add("POST /v1/tasks/{id}/decision", "HumanTask!", offered=_approves)
+@table.add("POST /v1/tasks/{id}/decision", HumanTask, offered=_approves)
 async def decide_task(context: Context, id: str, body: Decision) -> Any:
     """Approves a task, or rejects it, which rolls its run back."""
     return await tasks.decide_task(context, id, body.approve, body.comment)
 
 
-@table.add("GET /v1/connectors", "[Connector!]!")
+@table.add("GET /v1/connectors", list[Connector])
 async def list_connectors(context: Context) -> Any:
     """The connectors that the caller may use."""
     return listings.connectors(context)
 
 
-@table.add("GET /v1/connectors/{connector}", "Connector!")
+@table.add("GET /v1/connectors/{connector}", Connector)
 async def get_connector(context: Context, connector: str) -> Any:
     """One connector, with the schemas of its actions and entities."""
     return listings.connector(context, connector)
 
 
-@table.add("GET /v1/environments", "[Environment!]!")
+@table.add("GET /v1/environments", list[Environment])
 async def list_environments(context: Context) -> Any:
     """The environments that the caller may use."""
     return listings.environments(context)
 
 
-@table.add("GET /v1/flows", "[Flow!]!")
+@table.add("GET /v1/flows", list[Flow])
 async def list_flows(context: Context) -> Any:
     """The flows that the caller may run."""
     return runs.list_flows(context)
 
 
-@table.add("GET /v1/errors", "[ErrorDefinition!]!")
+@table.add("GET /v1/errors", list[ErrorDefinition])
 async def list_errors(context: Context) -> Any:
     """Every error code."""
     return listings.error_catalog(context)
 
 
-@table.add("POST /v1/reload", "Boolean!", offered=_is_owner)
+@table.add("POST /v1/reload", bool, offered=_is_owner)
 async def reload_project(context: Context) -> bool:
     """Loads the project's files again, and swaps them in if they pass."""
     access.require_owner(context)

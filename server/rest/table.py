@@ -25,14 +25,14 @@ class Route:
     method: str
     path: str
     handle: Callable[..., Any]
-    returns: str  # the GraphQL type of `data`
+    returns: Any  # the GraphQL type of `data`, or of an event
     status: int
+    is_stream: bool
     verb: Verb | Literal["invoke"] | None  # what it does to a connector
     offered: Callable[[Context], bool] | None  # whether the document shows it to this caller
 
     def __post_init__(self) -> None:
         self.query = Arguments.of(self.handle)
-        self.is_stream = self.returns == "RunEvent!"
         body = self.handle.__annotations__.get("body")
         self.has_body = body is not None
         is_ours = inspect.isclass(body) and issubclass(body, Fields)
@@ -47,9 +47,10 @@ class Table:
     def add(
         self,
         method_and_path: str,
-        returns: str,
+        returns: Any,
         *,
         status: int = 200,
+        is_stream: bool = False,
         verb: Verb | Literal["invoke"] | None = None,
         offered: Callable[[Context], bool] | None = None,
     ) -> Callable[[F], F]:
@@ -57,7 +58,7 @@ class Table:
         pattern = re.compile(PLACEHOLDER.sub(lambda found: "(.+)" if found[2] else "([^/]+)", path))
 
         def register(handle: F) -> F:
-            route = Route(method, path, handle, returns, status, verb, offered)
+            route = Route(method, path, handle, returns, status, is_stream, verb, offered)
             self.routes.append(route)
             methods = self._by_pattern.setdefault(pattern, {})
             methods |= {"GET": route, "HEAD": route} if method == "GET" else {method: route}

@@ -1,0 +1,25 @@
+"""Answers `/mcp`. What concerns HTTP is refused here, as on any route; the rest is the SDK's."""
+
+import asyncio
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+
+from ..exchange import Exchange, wrong_method
+from ..service import Service
+
+
+async def serve_mcp(service: Service, exchange: Exchange) -> None:
+    stage = service.stage
+    if exchange.scope["method"] != "POST":
+        raise wrong_method("/mcp takes POST: it keeps no sessions", "POST")
+    context = await service.context(stage, exchange.headers, exchange.request_id)
+    body = await exchange.body(stage.limits)
+    protocol = await asyncio.shield(_protocol())
+    await protocol.answer(exchange, body, context, service.log)
+
+
+@cache
+def _protocol() -> asyncio.Future[ModuleType]:
+    """The SDK takes a second to import. In a thread, the other requests go on meanwhile."""
+    return asyncio.ensure_future(asyncio.to_thread(import_module, ".protocol", __package__))
