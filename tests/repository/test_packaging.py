@@ -43,7 +43,7 @@ def test_an_install_serves_the_demo(repository, tmp_path, source):
     run(uv, "venv", "--python", sys.executable, venv)
     run(uv, "pip", "install", "--python", venv, "--constraint", ROOT / "constraints.txt", package)
     with Server(program=venv / "bin/clearfault", cwd=tmp_path) as demo:
-        assert demo.invoke("crm", "get-user", {"id": 1})["success"] is True
+        assert demo.invoke("warehouse", "get-stock", {"sku": "ANVIL-1"})["success"] is True
         assert demo.entity("list", "shop", "customer")["data"]
         assert "<title>" in demo.rest("GET", "/").text
         assert demo.rest("GET", "/openapi.json").status_code == 200
