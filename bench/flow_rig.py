@@ -1,4 +1,4 @@
-"""What the benchmarks of flows share: a back end that records its calls, and a server process."""
+"""What the benchmarks share: a back end that records its calls, and a server process."""
 
 import asyncio
 import json
@@ -26,14 +26,14 @@ _ACTIONS = {
     "charge": {"method": "POST", "idempotency-header": "Key"},
     "refund": {"method": "POST"},
 }
-_ANSWER = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 2\r\n\r\n{}"
+_ANSWER = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%b"
 
 
 class Upstream:
     """Calls `on_call(path, idempotency key)` as each request arrives, and waits as long as that says."""
 
-    def __init__(self, on_call: Callable[[str, str | None], float]) -> None:
-        self._on_call = on_call
+    def __init__(self, on_call: Callable[[str, str | None], float], body: bytes = b"{}") -> None:
+        self._on_call, self._response = on_call, _ANSWER % (len(body), body)
         listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         threading.Thread(target=asyncio.run, args=[self._serve(listener)], daemon=True).start()
@@ -48,7 +48,7 @@ class Upstream:
                 key = next((line[4:].strip() for line in headers if line.lower().startswith("key:")), None)
                 if delay := self._on_call(first.split()[1], key):
                     await asyncio.sleep(delay)
-                writer.write(_ANSWER)
+                writer.write(self._response)
         writer.close()
 
 
@@ -69,10 +69,14 @@ def write_project(folder: Path, upstream: Upstream, flows: dict[str, Any], **set
         (folder / name).write_text(json.dumps(content))
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Server:
     def __init__(self, folder: Path, name: str = "server") -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = free_port()
         self.url, self.log = f"http://127.0.0.1:{port}", folder / f"{name}.log"
         self._command = [Path(sys.executable).with_name("clearfault"), "serve", folder, "--port", str(port)]
         headers = {"Authorization": f"Bearer {TOKEN}"}

@@ -1,0 +1,26 @@
+name: shop
+driver: sql
+
+entities:
+  customer:
+    table: customers
+    key: id
+    fields:
+      id: {type: integer, readOnly: true}
+      team: {type: integer}
+      name: {type: string}
+      email: {type: string}
+      city: {type: string}
+      active: {type: boolean}
+      score: {type: number}
+    required: [team, name, email]
+    relations:
+      orders: {entity: order, many: true, join: {id: customerId}}
+  order:
+    table: orders
+    key: id
+    fields:
+      id: {type: integer, readOnly: true}
+      customerId: {type: integer, column: customer_id}
+      quantity: {type: integer}
+    required: [customerId, quantity]

@@ -1,0 +1,169 @@
+"""What is compared with what, and the ratios to reach."""
+
+from dataclasses import dataclass, field, replace
+
+from calls import RENAMED, Bare, Graphile, Ours, Theirs, unseen
+from load import Call
+from records import user
+from servers import SERVERS
+
+ours, theirs, graphile, bare = Ours(), Theirs(), Graphile(), Bare()
+HANDWRITTEN = ("apollo", "mercurius")
+MESH = ("mesh0", "mesh1")
+GRAPHILE = ("postgraphile4", "postgraphile5")
+
+
+@dataclass(frozen=True)
+class Entry:
+    server: str
+    call: Call
+
+
+@dataclass(frozen=True)
+class Target:
+    entry: str
+    against: str
+    ratio: float
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Its entries take turns in each round. An entry's name is its server's, or says how we are called."""
+
+    title: str
+    entries: dict[str, Entry]
+    targets: list[Target] = field(default_factory=list[Target])
+    connections: int = 32
+
+
+def label(name: str) -> str:
+    return SERVERS[name].title if name in SERVERS else f"Clearfault, {name}"
+
+
+def each(call: Call, *servers: str) -> dict[str, Entry]:
+    return {server: Entry(server, call) for server in servers}
+
+
+def variants(calls: dict[str, Call]) -> dict[str, Entry]:
+    return {name: Entry("clearfault", call) for name, call in calls.items()}
+
+
+def versus(our: Call, their: Call, *servers: str) -> dict[str, Entry]:
+    return each(our, "clearfault") | each(their, *servers)
+
+
+def beat(ratios: dict[str, float], *entries: str) -> list[Target]:
+    return [Target(entry, *pair) for entry in entries or ["clearfault"] for pair in ratios.items()]
+
+
+def _failures() -> Workload:
+    open_circuit = ours.failed_user("down", "unavailable", 503, '"code":"unavailable"')
+    typed = {
+        "typed 404": ours.failed_user("missing", "not-found", 404, '"status":404'),
+        "typed 503": replace(
+            open_circuit, at="data.crmGetUser.errors.0.code", expected=lambda _: "unavailable"
+        ),
+        "typed 503, breaker off": ours.failed_user("down-no-breaker", "unavailable", 503, '"status":503'),
+    }
+    invoked = {
+        "invoke 404": ours.failed_invoke("missing", "No such user"),
+        "invoke 503, breaker off": ours.failed_invoke("down-no-breaker", "503"),
+    }
+    return Workload(
+        "The upstream fails (under nothing but 503s, the default breaker opens)",
+        variants({"typed 200": ours.user("dev"), **typed, "invoke 200": ours.invoke("dev"), **invoked}),
+        beat({"typed 200": 0.9}, *typed) + beat({"invoke 200": 0.9}, *invoked),
+    )
+
+
+def _postgres(title: str, our: Call, their: Call, limit: Call, ratio: float) -> Workload:
+    entries = versus(our, their, *GRAPHILE) | each(limit, "bare")
+    return Workload(f"PostgreSQL: {title}", entries, beat(dict.fromkeys(GRAPHILE, ratio)))
+
+
+def _slow(call: Call) -> Call:
+    return replace(call, expected=lambda _: user(1))
+
+
+TARGETED = {
+    "call": Workload(
+        "One call passed through",
+        variants({"invoke": ours.invoke(), "typed": ours.user()})
+        | each(theirs.user(), "strawberry", *HANDWRITTEN, *MESH)
+        | each(bare.user(), "bare"),
+        beat({"apollo": 1.1, "mesh0": 6, "mesh1": 6, "strawberry": 40}, "invoke", "typed"),
+    ),
+    "failure": _failures(),
+    "thrown": Workload(
+        "A thrown error with full extensions",
+        versus(ours.thrown(), theirs.thrown(), "strawberry", *HANDWRITTEN) | each(bare.thrown(), "bare"),
+        beat({"apollo": 2, "mercurius": 1}),
+    ),
+    "rows": Workload(
+        "100 typed rows from HTTP",
+        versus(ours.users(100), theirs.users(100), "strawberry", *HANDWRITTEN, *MESH)
+        | each(bare.users(100), "bare"),
+        beat({"mercurius": 1.2, "apollo": 5, "mesh0": 10, "mesh1": 10}),
+    ),
+    "pg-list": _postgres("list 100", ours.team(), graphile.team(), bare.team(), 2.5),
+    "pg-get": _postgres("get by key", ours.customer(), graphile.customer(), bare.customer(), 1.1),
+    "pg-insert": _postgres("insert", ours.insert(), graphile.insert(), bare.insert(), 1.2),
+    "access": Workload(
+        "Credentials",
+        variants(
+            {
+                "owner token": ours.user(),
+                "scoped token": replace(ours.user(), caller="scoped"),
+                "JWT": replace(ours.user(), caller="user"),
+            }
+        ),
+        beat({"owner token": 0.9}, "scoped token", "JWT"),
+    ),
+    "doors": Workload(
+        "One call through each door",
+        variants({"GraphQL": ours.invoke(), "REST": ours.rest()}),
+        beat({"GraphQL": 1}, "REST"),
+    ),
+}
+
+# The large answers come last, because a process seldom gives memory back.
+WORKLOADS = TARGETED | {
+    "unseen": Workload(
+        "A query never seen before", versus(unseen(ours.user()), unseen(theirs.user()), *HANDWRITTEN)
+    ),
+    "literals": Workload(
+        "Inline literals instead of variables", versus(ours.literal(), theirs.literal(), *HANDWRITTEN)
+    ),
+    "aliases": Workload(
+        "100 typed rows, every field under an alias",
+        versus(ours.users(100, RENAMED), theirs.users(100, RENAMED), *HANDWRITTEN),
+    ),
+    "relations": Workload(
+        "PostgreSQL: 100 rows with 3 related rows each",
+        versus(ours.team(related=True), graphile.team(related=True), *GRAPHILE),
+    ),
+    "sqlite": Workload(
+        "SQLite", variants({"get by key": ours.customer("sqlite"), "list 100": ours.team("sqlite")})
+    ),
+    "slow": Workload(
+        "500 connections against a 100 ms upstream (at most 5,000 a second)",
+        versus(_slow(ours.user("slow")), _slow(theirs.slow_user()), *HANDWRITTEN),
+        connections=500,
+    ),
+    "rows-1000": Workload(
+        "1,000 typed rows", versus(ours.users(1000), theirs.users(1000), *HANDWRITTEN), connections=4
+    ),
+    "rows-10000": Workload(
+        "10,000 typed rows", versus(ours.users(10_000), theirs.users(10_000), *HANDWRITTEN), connections=2
+    ),
+    "1mb": Workload(
+        "1 MB of untyped JSON",
+        versus(ours.export(10_000), theirs.export(10_000), *HANDWRITTEN),
+        connections=2,
+    ),
+    "10mb": Workload(
+        "10 MB of untyped JSON",
+        versus(ours.export(100_000), theirs.export(100_000), *HANDWRITTEN),
+        connections=2,
+    ),
+}
