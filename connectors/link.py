@@ -3,7 +3,9 @@
 import asyncio
 import random
 import uuid
-from collections.abc import Awaitable, Callable
+from collections import Counter
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from ..errors.classify import ConnectorError
@@ -28,7 +30,16 @@ class Link:
         self.circuit = Circuit(driver.connection.breaker)
         self._name: str = driver.connection.name
         self._timeout: float = driver.connection.timeout
-        self._slots = asyncio.Semaphore(driver.connection.max_concurrent)
+        self.sending = 0
+        # One back end must not use up the server's capacity: it may hold half of it, and a quarter may wait.
+        limits = driver.context.limits
+        self._slots = asyncio.Semaphore(
+            min(driver.connection.max_concurrent, max(limits.concurrent_requests // 2, 1))
+        )
+        self._most_waiting = max(limits.concurrent_requests // 4, 1)
+        self._waiting: Counter[int] = Counter()
+        self._is_stalled = False  # a call has waited for a slot in vain, and nothing has answered since
+        self._fair_wait = limits.request_timeout / 2
         self._redactor = driver.context.redactor
         self._loop = asyncio.get_running_loop()
 
@@ -67,26 +78,32 @@ class Link:
             wait = max(asked, _backoff(policy, attempts))
             if (asked > timeout and not call.patient) or self._loop.time() + wait >= call.deadline:
                 return entry
-            await asyncio.sleep(wait)
+            if not self._may_wait(call):
+                return entry
+            with self._waits(call):
+                await asyncio.sleep(wait)
 
     async def _attempt(
         self, attempt: Callable[[], Awaitable[T]], timeout: float, call: Call
     ) -> T | ConnectorError:
         clock = self._loop.time
         call.in_doubt = False
-        while wait := self.circuit.admit(clock()):
+        while wait := self.circuit.admit(admitted_at := clock()):
             if not call.patient:
                 message = f"Connection '{self._name}' is unavailable: its circuit is open after many failures"
                 return ConnectorError(message, "unavailable", retry_after=wait)
             await asyncio.sleep(min(wait, 1.0))
-        if not await self._take_slot(call):
+        if call.patient or not self._slots.locked():
+            await self._slots.acquire()
+        elif not await self._await_slot(call):
             message = f"Connection '{self._name}' is unavailable: it is at its limit of concurrent calls"
             return ConnectorError(message, "unavailable", retry_after=LONGEST_WAIT_FOR_SLOT)
+        self.sending += 1
         if call.witness:
             try:
                 await call.witness.sending(call)
             except BaseException:
-                self._slots.release()
+                self._release()
                 raise
         deadline = clock() + timeout
         timer = asyncio.timeout_at(min(deadline, call.deadline))
@@ -96,25 +113,53 @@ class Link:
                 value = await attempt()
         except Exception as raised:
             if not timer.expired():
-                error = as_connector_error(raised)
+                error, self._is_stalled = as_connector_error(raised), False
             elif deadline > call.deadline:
-                return _RequestExpired("The request timed out (limits.request-timeout)", "timeout")
+                error = _RequestExpired("The request timed out (limits.request-timeout)", "timeout")
+                if call.deadline - admitted_at < self._fair_wait:
+                    return error  # the request spent its time elsewhere, which is not the back end's fault
             else:
                 error = ConnectorError(f"Connection '{self._name}' timed out after {timeout:g}s", "timeout")
-            self.circuit.record(clock(), outage=is_outage(error))
+            self.circuit.record(admitted_at, clock(), outage=is_outage(error))
             return error.with_traceback(None)
         finally:
-            self._slots.release()
-        self.circuit.record(clock(), outage=False)
+            self._release()
+        self._is_stalled = False
+        self.circuit.record(admitted_at, clock(), outage=False)
         return value
 
-    async def _take_slot(self, call: Call) -> bool:
-        if not self._slots.locked() or call.patient:
-            return await self._slots.acquire()
-        try:
-            return await asyncio.wait_for(self._slots.acquire(), LONGEST_WAIT_FOR_SLOT)
-        except TimeoutError:
+    def _release(self) -> None:
+        self.sending -= 1
+        self._slots.release()
+
+    async def _await_slot(self, call: Call) -> bool:
+        if self._is_stalled or not self._may_wait(call):
             return False
+        give_up = self._loop.time() + LONGEST_WAIT_FOR_SLOT
+        try:
+            with self._waits(call):
+                async with asyncio.timeout_at(min(give_up, call.deadline)):
+                    return await self._slots.acquire()
+        except TimeoutError:
+            self._is_stalled |= give_up <= call.deadline
+            return False
+
+    def _may_wait(self, call: Call) -> bool:
+        """A run's step has no headers, and holds no request."""
+        waiting = self._waiting
+        return len(waiting) < self._most_waiting or call.headers is None or id(call.headers) in waiting
+
+    @contextmanager
+    def _waits(self, call: Call) -> Generator[None]:
+        """It counts requests: the calls of one share its headers."""
+        request = id(call.headers)
+        self._waiting[request] += 1
+        try:
+            yield
+        finally:
+            self._waiting[request] -= 1
+            if not self._waiting[request]:
+                del self._waiting[request]
 
 
 class _RequestExpired(ConnectorError):

@@ -4,6 +4,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+import msgspec
+
+from ..connectors.breaker import BreakerState
 from ..connectors.gateway import Gateway
 from ..errors.entry import ErrorEntry
 from ..flows.load import Flow
@@ -35,6 +38,19 @@ class Log(Protocol):
     def __call__(self, level: str, request_id: str, entry: ErrorEntry, **fields: Any) -> None: ...
 
 
+class BreakerView(msgspec.Struct):
+    connection: str
+    connector: str
+    state: BreakerState
+
+
+class Operations(Protocol):
+    async def save_failures(self) -> None:
+        """Writes this worker's latest failures to the state."""
+
+    async def breakers(self) -> list[BreakerView]: ...
+
+
 @dataclass(frozen=True)
 class Runtime:
     """One version of the project, live. A request keeps the one that it began with through a reload."""
@@ -46,6 +62,7 @@ class Runtime:
     runner: "Runner | None"
     log: Log
     reload: Callable[[], Awaitable[None]]
+    operations: Operations
 
 
 @dataclass(slots=True)

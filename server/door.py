@@ -21,7 +21,7 @@ class Door:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._service = app, service
         self._cors = _Cors(self._behind_cors, service)
-        self._route = service.meter.around(self._route)
+        self._route = service.meter.around(self._dispatch)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -42,7 +42,7 @@ class Door:
             scope[EXCHANGE].through(send)
         await self._route(scope[EXCHANGE])
 
-    async def _route(self, exchange: Exchange) -> None:
+    async def _dispatch(self, exchange: Exchange) -> None:
         service = self._service
         try:
             if service.is_demo and not _is_local(exchange.headers):

@@ -28,7 +28,7 @@ def new_request_id() -> str:
 
 
 class Exchange:
-    __slots__ = ("_send", "headers", "path", "receive", "request_id", "scope", "started")
+    __slots__ = ("_send", "headers", "in_flight", "path", "receive", "request_id", "scope", "started")
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope, self.receive, self._send = scope, receive, send
@@ -37,12 +37,18 @@ class Exchange:
         given = self.headers.get(b"x-request-id")
         self.request_id = given.decode() if given and _REQUEST_ID.fullmatch(given) else new_request_id()
         self.started = False
+        self.in_flight: set[object] | None = None  # the requests that it counts among, once admitted
 
     def send(self, message: Message) -> Awaitable[None]:
         if message["type"] == "http.response.start":
             self.started = True
             message["headers"] = [*message.get("headers", ()), (b"x-request-id", self.request_id.encode())]
         return self._send(message)
+
+    def leave(self) -> None:
+        """It no longer counts against `limits.concurrent-requests`."""
+        if self.in_flight:
+            self.in_flight.discard(self)
 
     def through(self, send: Send) -> None:
         """Puts a middleware's `send` in the way of the response."""

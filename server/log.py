@@ -1,70 +1,124 @@
-"""One JSON line on standard error for each failure."""
+"""One JSON line on standard error for each failure, and for whatever a library logs."""
 
 import asyncio
+import logging
 import sys
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from ..connectors.call import Call, Observer
+from ..connectors.call import Call
 from ..errors.entry import AppError, ErrorEntry
 from ..errors.redact import Redactor
 from ..errors.render import timestamp
 from ..project.values import encode
+from .operations.failures import RecentFailures
 
 # In an outage every request fails, so lines are written together. A pipe takes 4 KiB at once, which keeps
 # the lines of several workers apart.
 BATCH_BYTES = 4096
 LONGEST_DELAY = 0.05
+LONGEST_PRIVATE = 8000
 
 
-class FailureLog(Observer):
+class FailureLog:
     def __init__(self, redactor: Redactor) -> None:
+        self.recent = RecentFailures()
+        self.on_refusal: Callable[[str, ErrorEntry], None] | None = None
         self._redactor = redactor
-        self._loop = asyncio.get_running_loop()
         self._lines = bytearray()
         self._timer: asyncio.TimerHandle | None = None
+        self._failed_runs: deque[tuple[str, str, str]] = deque(maxlen=256)
 
     def __call__(self, level: str, request_id: str, entry: ErrorEntry, **fields: Any) -> None:
-        private = fields.pop("private", None)
-        if private:
-            fields["private"] = self._redactor.text(private)
-        self._write(level, request_id, entry, fields)
+        if self.on_refusal:
+            self.on_refusal(request_id, entry)
+        if entry.hint and "runId" in entry.hint:
+            failed_run = request_id, entry.hint["runId"], entry.code
+            if "runId" in fields:
+                self._failed_runs.append(failed_run)
+            elif failed_run in self._failed_runs:
+                # The run has logged it, and the request that waited for the run only passes it on.
+                return self._failed_runs.remove(failed_run)
+        if private := fields.pop("private", None):
+            fields["private"] = _loggable(private, self._redactor)
+        return self._write(level, request_id, entry, self._redactor.text(entry.message), fields)
 
     def refusal(self, request_id: str, error: AppError) -> None:
-        entry = error.entry
-        self("error" if entry.http_status >= 500 else "warning", request_id, entry, private=error.private)
+        self(_level(error.entry), request_id, error.entry, private=error.private)
 
-    def ended(self, call: Call, error: ErrorEntry | None) -> None:
-        if error is not None:
-            fields = {"connector": call.connector, "operation": call.operation, "connection": call.connection}
-            if call.private:
-                fields["private"] = call.private
-            self._write("error" if error.http_status >= 500 else "warning", call.request_id, error, fields)
+    def failed_call(self, call: Call, error: ErrorEntry) -> None:
+        """The pipeline has redacted it."""
+        fields = {"connector": call.connector, "operation": call.operation, "connection": call.connection}
+        if call.private:
+            fields["private"] = call.private
+        self._write(_level(error), call.request_id, error, error.message, fields)
 
-    def _write(self, level: str, request_id: str, entry: ErrorEntry, fields: dict[str, Any]) -> None:
+    def _write(
+        self, level: str, request_id: str, entry: ErrorEntry, message: str, fields: dict[str, Any]
+    ) -> None:
+        time = timestamp()
         line = encode(
             {
-                "time": timestamp(),
+                "time": time,
                 "level": level,
                 "request_id": request_id,
                 "code": entry.code,
                 "category": entry.category,
-                "message": entry.message,
+                "message": message,
                 **fields,
             }
         )
+        self.recent.add(time, entry.code, line)
         if len(self._lines) + len(line) >= BATCH_BYTES:
             self._drain()
         self._lines += line + b"\n"
-        self._timer = self._timer or self._loop.call_later(LONGEST_DELAY, self.flush)
+        self._timer = self._timer or asyncio.get_running_loop().call_later(LONGEST_DELAY, self.flush)
 
     def flush(self) -> None:
         self._timer = None
         self._drain()
 
     def _drain(self) -> None:
-        try:
-            sys.stderr.buffer.write(self._lines)
-            sys.stderr.buffer.flush()
-        except OSError:
-            pass  # a full disk or a closed pipe must not fail requests
+        _print(self._lines)
         self._lines = bytearray()
+
+
+def capture_library_logs(redactor: Redactor) -> None:
+    logging.basicConfig(
+        level=logging.WARNING, handlers=[_JsonHandler(redactor)], format="%(message)s", force=True
+    )
+    logging.captureWarnings(True)
+    logging.getLogger("clearfault").setLevel(logging.INFO)
+
+
+class _JsonHandler(logging.Handler):
+    def __init__(self, redactor: Redactor) -> None:
+        super().__init__()
+        self._redactor = redactor
+        # uvicorn's word for a failure that we log ourselves, with its request id.
+        self.addFilter(lambda record: record.msg != "Invalid HTTP request received.")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            message = self.format(record)
+        except (TypeError, ValueError):  # its arguments do not fit its format
+            message = str(record.msg)
+        line = {"time": timestamp(), "level": record.levelname.lower(), "logger": record.name}
+        _print(encode(line | {"message": _loggable(message, self._redactor)}) + b"\n")
+
+
+def _level(entry: ErrorEntry) -> str:
+    return "error" if entry.http_status >= 500 else "warning"
+
+
+def _loggable(text: str, redactor: Redactor) -> str:
+    """A trace has its cause at its end. JSON cannot hold a lone surrogate."""
+    return redactor.text(text)[-LONGEST_PRIVATE:].encode(errors="backslashreplace").decode()
+
+
+def _print(lines: bytes | bytearray) -> None:
+    with suppress(OSError):  # a full disk or a closed pipe must not fail requests
+        sys.stderr.buffer.write(lines)
+        sys.stderr.buffer.flush()

@@ -1,92 +1,115 @@
 """What one worker holds while it serves: the state, the log, and the project's current stage."""
 
 import asyncio
+import logging
 import time
-from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from graphql import GraphQLSchema
+from starlette.types import Scope
 
 from ..connectors.gateway import Gateway
 from ..errors.entry import AppError
 from ..errors.redact import Redactor
-from ..project.model import Limits
 from ..resolvers.context import ANONYMOUS, OWNER, Context, Runtime
+from ..resolvers.operations import KEPT_MINUTES, minute_before
 from ..schema.api import Api
 from ..schema.build import build_schema
 from ..state.database import Database
+from ..state.failures import prune_failures
 from ..state.idempotency import prune_keys
 from ..state.migrate import open_state
 from ..state.runs import has_unfinished_runs
+from ..state.workers import prune_servers
 from .authentication import Authenticator, owner_token
 from .loading import Loaded
-from .log import FailureLog
+from .log import FailureLog, capture_library_logs
+from .operations import failures, siblings, watch
+from .operations.admission import Admission, RateLimiter, network_of
+from .operations.chores import Chores
+from .operations.monitor import Monitor, new_meter
+from .stage import Stage, as_staging_error, has_public, successor
 
 if TYPE_CHECKING:
     from ..flows.runner import Runner
 
 SECONDS_BETWEEN_PRUNINGS = 600
+SILENT_SERVERS_KEPT = 86400
 
-
-class Stage(NamedTuple):
-    """Everything that is built from one version of the project's files."""
-
-    runtime: Runtime
-    api: Api
-    authenticator: Authenticator
-    limits: Limits
-    has_public: bool
+_CLIENT = b":client"  # among a request's headers. No caller can send a name with a colon.
 
 
 class Service:
+    """`server` is the id that several workers share, and `read_at` is when they began to read `loaded`."""
+
     stage: Stage
     state: Database
-    log: FailureLog
+    monitor: Monitor
 
-    def __init__(self, loaded: Loaded, *, is_demo: bool) -> None:
+    def __init__(
+        self,
+        loaded: Loaded,
+        *,
+        is_demo: bool,
+        watch: bool = False,
+        server: str | None = None,
+        read_at: float = 0.0,
+    ) -> None:
         self.is_demo = is_demo
-        self._loaded = loaded
+        self._loaded, self._watch, self._server, self._read_at = loaded, watch, server, read_at
         self._redactor = Redactor()
+        capture_library_logs(self._redactor)
+        self.log = FailureLog(self._redactor)
+        self.meter, self.admission = new_meter(self.log), Admission()
+        self._chores = Chores(self.log)
+        self._reloading = asyncio.Lock()
+        self._limiter: RateLimiter | None = None
         self._runner: Runner | None = None
 
     async def start(self) -> None:
         self._clock = asyncio.get_running_loop().time
-        self.log = FailureLog(self._redactor)
-        self.state = await open_state(self._loaded.project.state)
-        self.stage = await self._stage(self._loaded)
-        self._pruning = asyncio.create_task(self._prune())
+        project, flows, drivers, _ = self._loaded
+        self.state = await open_state(project.state)
+        self.monitor = Monitor(self.state, self.log, self.meter, self.admission, self._gateway)
+        await self._swap_in(self._loaded, build_schema(project, flows, drivers))
+        repeat = self._chores.repeat
+        repeat("pruning", self._prune, SECONDS_BETWEEN_PRUNINGS)
+        repeat("failure-log", self.monitor.save_failures, failures.SECONDS_BETWEEN_SAVES)
+        if self._watch:
+            repeat(
+                "watch", watch.Watcher(project.folder, self._follow_files).look, watch.SECONDS_BETWEEN_LOOKS
+            )
+        if self._server:
+            others = siblings.Siblings(self.state, self._server, self._read_at, self.monitor.snapshot)
+            self.monitor.siblings = others
+            await others.report()
+            await self._follow_siblings()
+            repeat("workers", others.report, siblings.SECONDS_BETWEEN_REPORTS)
+            repeat("reload", self._follow_siblings, siblings.SECONDS_BETWEEN_LOOKS)
 
     async def close(self) -> None:
-        self._pruning.cancel()
-        if self._runner is not None:
-            await self._runner.close()
-        await self.stage.runtime.gateway.close()
+        async with self._reloading:
+            if self._runner is not None:
+                await self._runner.close()
+            await self._chores.close()
+        await self._gateway().close()
+        await self.monitor.close()
         await self.state.close()
         self.log.flush()
 
-    async def _stage(self, loaded: Loaded) -> Stage:
-        project, flows, drivers, _ = loaded
-        settings = project.settings
-        token, _ = await owner_token(settings.auth, self.state)
-        for secret in filter(None, (token, settings.auth.jwt and settings.auth.jwt.secret)):
-            self._redactor.add(secret)
-        api = Api(build_schema(project, flows, drivers), settings.limits)
-        gateway = Gateway(project, drivers, self.state, self._redactor, self.log)
-        if self._runner is None and (flows or await has_unfinished_runs(self.state)):
-            from ..flows.runner import Runner
+    def admit(self, request: object, scope: Scope, headers: dict[bytes, bytes]) -> None:
+        """Sheds load. Whoever is admitted leaves `admission.in_flight` when it is done."""
+        self.admission.enter(request, self.stage.limits.concurrent_requests)
+        if self._limiter:
+            headers[_CLIENT] = network_of(scope.get("client")).encode()
 
-            self._runner = Runner(self.state, self._redactor, self.log)
-            await self._runner.start(project, gateway, flows)
-        runtime = Runtime(project, gateway, self.state, flows, self._runner, self.log, self.reload)
-        offered = [*flows.values()]
-        for connector in project.connectors.values():
-            offered += [*connector.actions.values(), *connector.entities.values()]
-        authenticator = Authenticator(settings.auth, token, self.state)
-        return Stage(runtime, api, authenticator, settings.limits, any(each.public for each in offered))
+    async def context(
+        self, stage: Stage, headers: dict[bytes, bytes], request_id: str, *, counts: bool = True
+    ) -> Context:
+        """Authenticates, and counts the request against its caller's rate.
 
-    async def reload(self) -> None:
-        raise NotImplementedError
-
-    async def context(self, stage: Stage, headers: dict[bytes, bytes], request_id: str) -> Context:
-        """Authenticates. It takes a token of ours out of `headers`, so that none can be forwarded."""
+        It takes a token of ours out of `headers`, so that none can be forwarded.
+        """
         authorization = headers.get(b"authorization")
         if self.is_demo:
             caller = OWNER
@@ -96,6 +119,8 @@ class Service:
             caller = ANONYMOUS
         else:
             raise AppError("authentication-error", "Credentials are required")
+        if self._limiter and counts:
+            self._limiter.take(headers.get(_CLIENT, b"") if caller is ANONYMOUS else caller.id)
         if caller.claims is None:
             headers.pop(b"authorization", None)
         return Context(
@@ -107,8 +132,94 @@ class Service:
         if authorization is not None and not self.is_demo:
             await self.stage.authenticator.caller(authorization)
 
+    async def reload(self) -> None:
+        """When it returns, every worker serves the new project."""
+        read_at = await self._reload(ask_siblings=True)
+        if self.monitor.siblings:
+            await self.monitor.siblings.await_reload(read_at)
+
+    async def _reload(self, *, ask_siblings: bool = False) -> float:
+        async with self._reloading:
+            read_at, others = time.monotonic(), self.monitor.siblings
+            try:
+                loaded, schema = await asyncio.to_thread(
+                    successor, self.stage.runtime.project, self._redactor
+                )
+                await self._swap_in(loaded, schema, read_at if ask_siblings else None)
+            except Exception as error:
+                raise as_staging_error(error) from None
+            if others:
+                others.have_read(read_at, refused=False)
+        logging.getLogger("clearfault").info("Reloaded the project")
+        return read_at
+
+    async def _follow_files(self) -> None:
+        try:
+            await self._reload()
+        except AppError as error:
+            if error.entry.retryable:
+                raise  # the next look tries again
+            self.log.refusal("watch", error)
+
+    async def _follow_siblings(self) -> None:
+        others = self.monitor.siblings
+        if others and await others.want_reload():
+            read_at = time.monotonic()
+            try:
+                await self._reload()
+            except AppError as error:
+                if error.entry.retryable:
+                    raise
+                self.log.refusal("reload", error)
+                others.have_read(read_at, refused=True)
+            await others.report()
+
+    async def _swap_in(self, loaded: Loaded, schema: GraphQLSchema, ask_at: float | None = None) -> None:
+        """Nothing that serves is changed until all that can fail has passed."""
+        project, flows, drivers, _ = loaded
+        auth, limits = project.settings.auth, project.settings.limits
+        token, _ = await owner_token(auth, self.state)
+        for secret in filter(None, (token, auth.jwt and auth.jwt.secret)):
+            self._redactor.add(secret)
+        api, authenticator = Api(schema, limits), Authenticator(auth, token, self.state)
+        gateway = Gateway(project, drivers, self.state, self._redactor, self.meter)
+        try:
+            needs_runner = self._runner is None and (flows or await has_unfinished_runs(self.state))
+            if ask_at is not None and self.monitor.siblings:
+                await self.monitor.siblings.ask_to_reload(ask_at)
+            if needs_runner:
+                from ..flows.runner import Runner
+
+                runner = Runner(self.state, self._redactor, self.log)
+                await runner.start(project, gateway, flows)
+                self._runner = runner
+        except BaseException:
+            await gateway.close()
+            raise
+        if self._runner is not None:
+            self._runner.use(project, gateway, flows)
+        if limits.rate != (self._limiter and self._limiter.rate):
+            self._limiter = limits.rate and RateLimiter(limits.rate)
+        if hasattr(self, "stage"):
+            self._chores.spawn(self._retire(self._gateway()))
+        runtime = Runtime(
+            project, gateway, self.state, flows, self._runner, self.log, self.reload, self.monitor
+        )
+        self.stage = Stage(runtime, api, authenticator, limits, has_public(loaded))
+
+    async def _retire(self, gateway: Gateway) -> None:
+        """After the requests that may have seen it, it waits for the steps of runs that are on their way."""
+        try:
+            await self.admission.outlast()
+            while any(link.sending for link in gateway.links.values()):
+                await asyncio.sleep(0.1)
+        finally:
+            await gateway.close()
+
+    def _gateway(self) -> Gateway:
+        return self.stage.runtime.gateway
+
     async def _prune(self) -> None:
-        while True:
-            with suppress(AppError):  # the next round will do
-                await prune_keys(self.state, time.time())
-            await asyncio.sleep(SECONDS_BETWEEN_PRUNINGS)
+        await prune_keys(self.state, time.time())
+        await prune_failures(self.state, minute_before(KEPT_MINUTES))
+        await prune_servers(self.state, time.time() - SILENT_SERVERS_KEPT)

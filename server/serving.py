@@ -2,11 +2,14 @@
 
 import asyncio
 import gc
+import logging
 import os
 import sys
+import time
+import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 import uvicorn
@@ -15,7 +18,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ..connectors.call import Observer
 from ..connectors.gateway import Gateway
-from ..errors.entry import ErrorEntry
+from ..errors.entry import AppError, ErrorEntry
 from ..errors.redact import Redactor
 from ..errors.render import graphql_extensions, refusal_body
 from ..project.values import encode
@@ -24,12 +27,15 @@ from .app import create_app
 from .authentication import owner_token
 from .exchange import new_request_id
 from .loading import Loaded, load
+from .log import FailureLog, capture_library_logs
 from .service import Service
 from .sse import IS_STREAM
+from .stage import require_sound
 
 _OPTIONS_VARIABLE = "CLEARFAULT_WORKER_OPTIONS"
 # Longer than the idle time of the usual load balancers, so that they close first.
 KEEP_ALIVE_SECONDS = 75
+SECONDS_BEFORE_NEXT_WORKER = 3
 
 
 class Options(msgspec.Struct):
@@ -41,15 +47,17 @@ class Options(msgspec.Struct):
     root_path: str = ""
     forwarded_allow_ips: str | None = None
     is_demo: bool = False
+    id: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)  # by which its workers find each other
 
 
 def serve(loaded: Loaded, options: Options) -> None:
     print(asyncio.run(_greeting(loaded, options)), file=sys.stderr, flush=True)
     _raise_file_limit()
+    capture_library_logs(Redactor())
     os.environ[_OPTIONS_VARIABLE] = encode(options).decode()
     limits = loaded.project.settings.limits
     uvicorn.run(
-        f"{__name__}:worker_app" if options.workers > 1 else lambda: _app(loaded, options),
+        f"{__name__}:worker_app" if options.workers > 1 else lambda: _lone_app(loaded, options),
         factory=True,
         host=options.host,
         port=options.port,
@@ -63,6 +71,7 @@ def serve(loaded: Loaded, options: Options) -> None:
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=int(limits.request_timeout) + 1,
         timeout_worker_healthcheck=60,
+        log_config=None,
         log_level="warning",
         access_log=False,
         server_header=False,
@@ -71,15 +80,31 @@ def serve(loaded: Loaded, options: Options) -> None:
 
 def worker_app() -> Starlette:
     options = msgspec.json.decode(os.environ[_OPTIONS_VARIABLE], type=Options)
-    return _app(load(Path(options.folder), serving=True), options)
+    read_at, loaded = time.monotonic(), load(Path(options.folder), serving=True)
+    try:
+        require_sound(loaded, Redactor())
+    except AppError as error:
+        # It replaces a dead worker, and the files are broken by now. The rest serve on; uvicorn retries.
+        capture_library_logs(Redactor())
+        logging.getLogger("clearfault").error("A new worker cannot start. %s", error)
+        time.sleep(SECONDS_BEFORE_NEXT_WORKER)
+        sys.exit(1)
+    return _app(
+        Service(loaded, is_demo=options.is_demo, watch=options.watch, server=options.id, read_at=read_at)
+    )
 
 
-def _app(loaded: Loaded, options: Options) -> Starlette:
+def _lone_app(loaded: Loaded, options: Options) -> Starlette:
+    return _app(Service(loaded, is_demo=options.is_demo, watch=options.watch))
+
+
+def _app(service: Service) -> Starlette:
+    _Protocol.log = service.log
     # What has been loaded lives as long as the process, and requests make few cycles.
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()
-    return create_app(Service(loaded, is_demo=options.is_demo))
+    return create_app(service)
 
 
 async def _greeting(loaded: Loaded, options: Options) -> str:
@@ -110,16 +135,24 @@ def _raise_file_limit() -> None:
 
 
 class _Protocol(HttpToolsProtocol):
+    log: ClassVar[FailureLog]
+
     def shutdown(self) -> None:
-        """A stream never ends by itself, and its client resumes it elsewhere."""
+        super().shutdown()
+        self._close_stream()
+
+    def _close_stream(self) -> None:
+        """A stream never ends by itself, and its client resumes it elsewhere. A request may become one."""
         cycle: Any = self.cycle
         if cycle is not None and cycle.scope.get(IS_STREAM):
             self.transport.close()
-        super().shutdown()
+        elif not self.transport.is_closing():
+            self.loop.call_later(0.1, self._close_stream)
 
     def send_400_response(self, msg: str) -> None:
         """The route is unknown here, so the body is both REST's and GraphQL's."""
         entry, request_id = ErrorEntry.of("parse-error", "The request is not valid HTTP"), new_request_id()
+        self.log("warning", request_id, entry)
         errors = [{"message": entry.message, "extensions": graphql_extensions(entry, request_id)}]
         body = encode(refusal_body(entry, request_id) | {"errors": errors})
         self.transport.write(

@@ -45,6 +45,7 @@ async def stream(exchange: Exchange, events: AsyncGenerator[bytes]) -> None:
             pass
 
     exchange.scope[IS_STREAM] = True
+    exchange.leave()
     await exchange.send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
     tasks = [asyncio.create_task(job()) for job in (beat, forward, await_departure)]
     try:

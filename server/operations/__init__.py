@@ -1,0 +1,1 @@
+"""What keeps a server going, and shows how it does: admission, chores, metrics, traces, workers."""

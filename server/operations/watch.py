@@ -1,0 +1,37 @@
+"""`--watch`. It polls, which also works on the mounts of containers and network disks."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+from ...project.load import PROJECT_FILE, project_files
+
+SECONDS_BETWEEN_LOOKS = 0.25
+
+Versions = dict[Path, tuple[int, int, int]]
+
+
+class Watcher:
+    def __init__(self, folder: Path, on_change: Callable[[], Awaitable[None]]) -> None:
+        self._folder, self._on_change = folder, on_change
+        self._handled = self._seen = self._versions()
+
+    async def look(self) -> None:
+        """An editor or a checkout writes in several steps, so it waits until two looks agree."""
+        before, self._seen = self._seen, await asyncio.to_thread(self._versions)
+        if before == self._seen != self._handled:
+            await self._on_change()
+            self._handled = before
+
+    def _versions(self) -> Versions:
+        folder, versions = self._folder, Versions()
+        for path in [
+            folder / PROJECT_FILE,
+            *project_files(folder, "connector"),
+            *project_files(folder, "flow"),
+        ]:
+            with suppress(OSError):
+                status = path.stat()
+                versions[path] = status.st_mtime_ns, status.st_size, status.st_ino
+        return versions
