@@ -10,21 +10,13 @@ fragment: |
 groups:
   Start here:
     - title: One success, three failures
-      note: Three REST APIs fail in three styles. Each failure arrives in one shape, and spares its siblings.
+      note: A database and two REST APIs fail in three ways. Each failure arrives in one shape, and spares its siblings.
       query: |
-        mutation {
-          reserved: warehouseReserve(body: {sku: "ANVIL-1", quantity: 2}) {
-            data { id }
-          }
-          tooMany: warehouseReserve(body: {sku: "HOLE-4", quantity: 50}) {
-            errors { ...Error } requestId
-          }
-          charge: paymentsCharge(body: {order: 1, cents: 4900, card: declined}) {
-            errors { ...Error } requestId
-          }
-          pickup: courierBookPickup {
-            errors { ...Error } requestId
-          }
+        {
+          warehouseGetStock(sku: "ANVIL-1") { data { available } }
+          shopOrder(id: 404) { errors { ...Error } }
+          warehouseStocktake { errors { ...Error } }
+          courierGetQuote { errors { ...Error } }
         }
     - title: Call an action
       note: invokeConnector takes any action by name. The pallet's number is past 2^53, and keeps its digits.
@@ -38,7 +30,7 @@ groups:
         }
       variables: {params: {sku: ANVIL-1}}
     - title: Typed fields and relations
-      note: Every connector gets real types. This takes three SQL statements, however many rows it finds.
+      note: Every connector gets real types. Relations are batched, so more rows take no more SQL statements.
       query: |
         {
           shopCustomerList(orderBy: ["name"], first: 3) {
@@ -63,12 +55,15 @@ groups:
           }
         }
       variables: {data: {name: Moon Cheese Refining, email: orders@mooncheese.example}}
-    - title: A missing record
-      note: A record that is not there is an EntityError in the payload, and no GraphQL error.
+    - title: An API's own errors
+      note: One API refuses as FastAPI does, and the other as Stripe does. Neither needed any configuration.
       query: |
-        {
-          shopOrder(id: 404) {
-            success data { id } errors { ...Error } requestId
+        mutation {
+          warehouseReserve(body: {sku: "HOLE-4", quantity: 50}) {
+            errors { ...Error }
+          }
+          paymentsCharge(body: {order: 1, cents: 99, card: declined}) {
+            errors { ...Error }
           }
         }
     - title: A timeout
@@ -80,7 +75,7 @@ groups:
           }
         }
     - title: Retries run out
-      note: Three attempts meet a 503. Click the request id to see what was masked. Run it four times, and the breaker opens.
+      note: Three attempts meet a 503. Click the request id to see what was masked. A few more runs open the circuit breaker.
       query: |
         {
           courierGetQuote {

@@ -24,7 +24,7 @@ export async function catalogPage(wanted, signal) {
   });
   filter(search, entries);
   return [
-    h("header", h("div", h("h2", "Error catalog"), h("p.muted", "Only transient errors are worth a retry.")), search),
+    h("header", h("div", h("h2", "Error catalog"), h("p.muted", "Each code means the same on GraphQL, REST and MCP.")), search),
     h("ul.panel.catalog", entries),
   ];
 }

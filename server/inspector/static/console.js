@@ -84,5 +84,6 @@ $("#run").addEventListener("click", run);
 document.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || $("#console").hidden) return;
   event.preventDefault();
+  if (event.target === $("#token")) $("#run").focus(); // leaving the field commits what it holds
   if (!event.repeat) run();
 });

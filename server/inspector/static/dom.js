@@ -34,8 +34,6 @@ export const link = (view, argument, ...children) =>
 
 export const empty = (title, ...text) => h("div.empty", h("h3", title), h("p", text));
 
-export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-
 /** A description, with what it has in backticks as code. */
 export const prose = (text) => (text ?? "").split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 

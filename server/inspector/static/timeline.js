@@ -2,7 +2,7 @@
 
 import { ERROR_CHAIN, ask } from "./api.js";
 import { card, facts, problemCards } from "./cards.js";
-import { counted, fill, h, link, statusPill, time } from "./dom.js";
+import { fill, h, link, statusPill, time } from "./dom.js";
 import { colouredJson } from "./highlight.js";
 import { live } from "./live.js";
 
@@ -46,10 +46,15 @@ export function timeline(id, signal) {
       run.status in PAUSES && button("button", "Cancel run", CANCEL),
       run.error?.code === "compensation-error" && button("button.primary", "Retry undo", RETRY_UNDO),
     ];
+    const title = [
+      h("h3", link("runs", id, run.flow)),
+      statusPill(run.status),
+      run.error && h("code.muted", run.error.code),
+    ];
     return [
       h(
         "section.panel.run",
-        h("header", h("div.row", h("h3", link("runs", id, run.flow)), statusPill(run.status)), actions),
+        h("header", h("div.row", title), actions),
         rows(run),
         tasks.filter((task) => task.runId === id).map(decision),
         facts({
@@ -72,7 +77,7 @@ export function timeline(id, signal) {
 
 function rows(run) {
   const undos = run.steps.flatMap((step) => step.undo ?? []).sort((a, b) => a.startedAt.localeCompare(b.startedAt));
-  // The axis ends at the last thing that happened, by the server's clock, so a long wait squeezes nothing.
+  // The axis ends at the last thing that happened, so the browser's clock plays no part.
   const spans = [...run.steps, ...undos].flatMap((step) => [step, ...step.attempts]);
   const start = Date.parse(run.createdAt);
   const end = spans.reduce((last, span) => Math.max(last, Date.parse(span.finishedAt ?? span.startedAt)), start + 1);
@@ -94,12 +99,10 @@ function row(step, place) {
       "--from": place(span.startedAt),
       "--to": place(span.finishedAt),
     });
-  const failure = (error, label) => error && h("p.attempt", label, h("code", error.code), " ", error.message);
-  const about = [
-    `${step.kind} ${step.target ?? ""}`.trim(),
-    step.connection,
-    attempts.length > 1 && counted(attempts.length, "attempt"),
-  ];
+  const failure = (error) => [h("code", error.code), " ", error.message];
+  const attempt = ({ error, finishedAt }, at) =>
+    h("p.attempt", `Attempt ${at + 1}: `, error ? failure(error) : finishedAt ? "succeeded" : "no answer");
+  const about = [`${step.kind} ${step.target ?? ""}`.trim(), step.connection];
   return h(
     "li",
     { "data-tone": step.status },
@@ -107,9 +110,9 @@ function row(step, place) {
     h("div.track", (attempts.length ? attempts : [step]).map(bar)),
     h("span.took.muted", finishedAt && duration(Date.parse(finishedAt) - Date.parse(startedAt))),
     statusPill(step.status),
-    attempts.length > 1
-      ? attempts.map((attempt, at) => failure(attempt.error, `Attempt ${at + 1}: `))
-      : failure(step.error),
+    attempts.length > 1 || (attempts[0]?.error && !step.error)
+      ? attempts.map(attempt)
+      : step.error && h("p.attempt", failure(step.error)),
   );
 }
 

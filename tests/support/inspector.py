@@ -1,0 +1,23 @@
+"""What a person does on the inspector's page."""
+
+from playwright.sync_api import expect
+
+
+def run_example(page, title):
+    page.get_by_role("radio", name=title, exact=True).click()
+    page.get_by_role("button", name="Run", exact=True).click()
+
+
+def run_typed(page, query, variables=""):
+    expect(page.get_by_role("textbox", name="Operation")).not_to_be_empty()  # the first example has arrived
+    page.get_by_role("textbox", name="Operation").fill(query)
+    page.get_by_role("textbox", name="Variables").fill(variables)
+    page.keyboard.press("Control+Enter")
+
+
+def open_view(page, name):
+    page.get_by_role("navigation").get_by_role("link", name=name).click()
+
+
+def fact(holder, name):
+    return holder.locator(f"dt:text-is('{name}') + dd")
