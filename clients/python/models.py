@@ -1,0 +1,119 @@
+"""What the server answers with. Members that a newer server adds are ignored."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+JsonObject = dict[str, Any]
+RunStatus = Literal["RUNNING", "WAITING", "SUCCEEDED", "FAILED", "CANCELLED"]
+
+
+class _Model(msgspec.Struct, rename="camel", omit_defaults=True):
+    pass
+
+
+class Detail(_Model):
+    """What is wrong with one field. `loc` is its path within the params or data."""
+
+    loc: list[str] = []
+    msg: str = ""
+    type: str | None = None
+
+
+class Upstream(_Model):
+    status: int | None = None
+    code: str | None = None
+
+
+class ErrorEntry(_Model):
+    """An error as data, as a run holds it."""
+
+    code: str
+    message: str
+    category: str
+    retryable: bool
+    details: list[Detail]
+    error_class: str | None = msgspec.field(default=None, name="class")
+    suggestion: str | None = None
+    upstream: Upstream | None = None
+    hint: JsonObject | None = None
+    retry_after_ms: int | None = None
+    outcome_unknown: bool = False
+    cause: "ErrorEntry | None" = None
+
+
+class PageInfo(_Model):
+    has_next_page: bool
+    end_cursor: str | None = None
+
+
+class Page(_Model, Generic[T]):
+    data: list[T]
+    page_info: PageInfo
+
+
+class Attempt(_Model):
+    started_at: datetime
+    finished_at: datetime | None
+    error: ErrorEntry | None
+
+
+class StepRecord(_Model):
+    id: str
+    kind: str
+    target: str | None
+    connection: str | None
+    status: str
+    started_at: datetime
+    finished_at: datetime | None
+    attempts: list[Attempt]
+    output: Any
+    error: ErrorEntry | None
+    undo: "StepRecord | None"
+
+
+class Run(_Model):
+    id: str
+    flow: str
+    env: str
+    status: RunStatus
+    input: Any
+    output: Any
+    error: ErrorEntry | None
+    steps: list[StepRecord]
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class RunEvent(_Model):
+    id: int
+    type: str
+    at: datetime
+    step: str | None = None
+    undo: bool = False
+    status: RunStatus | None = None
+    output: Any = None
+    error: ErrorEntry | None = None
+
+
+class HumanTask(_Model):
+    id: str
+    run_id: str
+    flow: str
+    step: str
+    title: str
+    status: str
+    created_at: datetime
+    expires_at: datetime | None
+    decided_by: str | None
+    comment: str | None
+
+
+class Share(_Model):
+    id: str
+    run_id: str
+    url: str
+    expires_at: datetime
