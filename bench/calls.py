@@ -128,7 +128,7 @@ class Ours:
 
 
 class Theirs:
-    """The schema of peers/schema.graphql. Mesh makes its `user` and `users` from the OpenAPI document."""
+    """The schema of peers/handwritten/schema.graphql. Mesh makes its `user` and `users` from the OpenAPI document."""
 
     def user(self) -> Call:
         return graphql(f"query ($id: Int!) {{ user(id: $id) {{ {FIELDS} }} }}", "data.user", user, id=ID)

@@ -42,7 +42,7 @@ SERVERS = {
     "mesh1": Server(
         "Mesh 1 on Hive Gateway",
         "peers/mesh1",
-        ["node_modules/.bin/hive-gateway", "supergraph", "--port", "{port}"],
+        ["node_modules/.bin/hive-gateway", "supergraph", "--jit", "--host=127.0.0.1", "--port={port}"],
         build=("node_modules/.bin/mesh-compose", "-o", "supergraph.graphql"),
     ),
     "postgraphile4": Server("PostGraphile 4", "peers/postgraphile4", ["node", "server.js"]),
