@@ -6,7 +6,7 @@ from threading import Event
 
 import pytest
 
-from support.operations import RELOAD, call, code_of, hanging, metric, project
+from support.operations import RELOAD, call, code_of, hanging, metric, project, workers_of
 from support.programs import eventually
 from support.server import cli, write_project
 
@@ -31,11 +31,6 @@ def server(shared, upstream):
     write_project(shared.folder, project(upstream))
     assert shared.field(RELOAD) is True
     return shared
-
-
-def children(server):
-    pid = server.process.pid
-    return [int(each) for each in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 def test_a_reload_serves_the_new_schema(server, upstream):
@@ -183,6 +178,6 @@ def test_every_worker_has_it_when_the_reload_returns_and_no_request_is_dropped(w
 def test_a_new_worker_does_not_serve_broken_files(workers, upstream):
     upstream.on("GET /*", {})
     write_project(workers.folder, {"api.connector.yaml": BROKEN})
-    os.kill(children(workers)[-1], signal.SIGKILL)
+    os.kill(workers_of(workers)[0], signal.SIGKILL)
     eventually(lambda: "A new worker cannot start" in workers.output, 60)
     assert {call(workers).status_code for _ in range(10)} == {200}
