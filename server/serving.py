@@ -9,7 +9,7 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import msgspec
 import uvicorn
@@ -25,7 +25,7 @@ from ..project.values import encode
 from ..state.migrate import open_state
 from .app import create_app
 from .authentication import owner_token
-from .exchange import new_request_id
+from .exchange import HAS_ARRIVED, new_request_id
 from .loading import Loaded, load
 from .log import FailureLog, capture_library_logs
 from .service import Service
@@ -136,6 +136,10 @@ def _raise_file_limit() -> None:
 
 class _Protocol(HttpToolsProtocol):
     log: ClassVar[FailureLog]
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        cast(Any, self.scope)[HAS_ARRIVED] = True
 
     def shutdown(self) -> None:
         super().shutdown()
