@@ -77,9 +77,7 @@ def _entity(context: Context, connector: AnyConnector, entity: Entity) -> JsonOb
         "name": entity.name,
         "description": entity.description,
         "key": entity.keys,
-        "operations": [
-            verb for verb in entity.operations if access.sees_operation(context, connector, entity, verb)
-        ],
+        "operations": access.operations_seen(context, connector, entity),
         "schema": entity.record_schema(connector),
         "required": entity.required,
     }
@@ -101,6 +99,18 @@ def environments(context: Context) -> list[JsonObject]:
         }
         for name, aliases in project.environments.items()
         if access.sees_environment(context, name)
+    ]
+
+
+def bindings(context: Context, connector_name: str) -> list[str]:
+    """The values of `on` that find a connection of the connector."""
+    runtime = context.runtime
+    return [
+        on
+        for name, aliases in runtime.project.environments.items()
+        if access.sees_environment(context, name)
+        for on in (name, *(f"{name}/{alias}" for alias in aliases))
+        if runtime.gateway.bindings.find(connector_name, on)
     ]
 
 

@@ -1,6 +1,7 @@
 """The tools on the official SDK, without sessions: any worker answers any request."""
 
 import inspect
+from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -12,16 +13,19 @@ from starlette.types import Message
 
 from ...errors.entry import AppError, near_names, quoted
 from ...errors.render import as_app_error, refusal_body
-from ...project.values import JsonObject, decode, encode, exact_number
+from ...project.model import Limits
+from ...project.values import JsonObject, encode, exact_number
 from ...resolvers import runs
 from ...resolvers.context import Context
 from ..exchange import Exchange, read_json
 from ..log import FailureLog
+from ..rest.reading import json_value
 from ..rest.schemas import object_of
 from ..rest.serve import answer_body
 from .tools import TOOLS, Tool, run_flow
 
 _REQUEST = "clearfault.mcp"  # in the scope
+_SDK_LIMITS = Limits(json_depth=190)  # it reads 200 levels, of which its own messages take a few
 
 _INSTRUCTIONS = (
     "A gateway to APIs, databases and files. Start with list_connectors, then describe_connector. "
@@ -33,9 +37,10 @@ _INSTRUCTIONS = (
 _OUTPUT = object_of({"data": {}, "pageInfo": {"type": "object"}, "metadata": {"type": "object"}}, "pageInfo")
 
 
-class _Request(NamedTuple):
+class Request(NamedTuple):
     body: bytes
     context: Context
+    admit: Callable[[], Awaitable[Context]]
     log: FailureLog
 
 
@@ -50,14 +55,14 @@ class _Call(msgspec.Struct):
 _CALL = msgspec.json.Decoder(_Call, float_hook=exact_number)
 
 
-async def answer(exchange: Exchange, body: bytes, context: Context, log: FailureLog) -> None:
-    unread: list[Message] = [{"type": "http.request", "body": body}]
+async def answer(exchange: Exchange, request: Request) -> None:
+    unread: list[Message] = [{"type": "http.request", "body": request.body}]
 
     async def receive() -> Message:
         return unread.pop() if unread else await exchange.receive()
 
-    exchange.scope[_REQUEST] = _Request(body, context, log)
-    most = context.runtime.project.settings.limits.request_bytes
+    exchange.scope[_REQUEST] = request
+    most = request.context.runtime.project.settings.limits.request_bytes
     manager = StreamableHTTPSessionManager(
         _SERVER, json_response=True, stateless=True, max_request_body_size=most
     )
@@ -65,7 +70,7 @@ async def answer(exchange: Exchange, body: bytes, context: Context, log: Failure
         await manager.handle_request(exchange.scope, receive, exchange.send)
 
 
-def _request_of(sdk: ServerRequestContext[Any]) -> _Request:
+def _request_of(sdk: ServerRequestContext[Any]) -> Request:
     assert sdk.request is not None
     return sdk.request.scope[_REQUEST]
 
@@ -98,29 +103,39 @@ def _listed(name: str, tool: Tool, context: Context) -> types.Tool:
 async def _call_tool(
     sdk: ServerRequestContext[Any], params: types.CallToolRequestParams
 ) -> types.CallToolResult:
-    body, context, log = _request_of(sdk)
+    request = _request_of(sdk)
+    request_id = request.context.request_id
     try:
-        answered = answer_body(await _call(params.name, body, context), context.request_id)
-        if "error" not in answered:
-            text = encode(answered).decode()
-            return types.CallToolResult(
-                content=[types.TextContent(text=text)], structured_content=decode(text)
-            )
+        body = answer_body(await _call(params.name, request), request_id)
     except Exception as error:
         refusal = as_app_error(error)
-        log.refusal(context.request_id, refusal)
-        answered = refusal_body(refusal.entry, context.request_id)
-    return types.CallToolResult(content=[types.TextContent(text=encode(answered).decode())], is_error=True)
+        request.log.refusal(request_id, refusal)
+        body = refusal_body(refusal.entry, request_id)
+    text = encode(body).decode()
+    if "error" in body:
+        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
+    return types.CallToolResult(
+        content=[types.TextContent(text=text)], structured_content=_structured(body, text)
+    )
 
 
-async def _call(name: str, body: bytes, context: Context) -> Any:
+async def _call(name: str, request: Request) -> Any:
+    context = await request.admit()
     if name not in TOOLS:
         raise AppError(
             "not-found", f"Unknown tool {quoted(name)}", hint={"didYouMean": near_names(name, TOOLS)}
         )
     # The SDK's own reading rounds long decimals, and knows nothing of the project's limits.
-    call = read_json(body, _CALL, context.runtime.project.settings.limits, "invalid-parameters")
+    call = read_json(request.body, _CALL, context.runtime.project.settings.limits, "invalid-parameters")
     return await TOOLS[name].call(context, **TOOLS[name].arguments.keywords(call.params.arguments or {}))
+
+
+def _structured(body: JsonObject, text: str) -> JsonObject:
+    """The call succeeded, so data that the SDK cannot hold goes as JSON text rather than as an error."""
+    try:
+        return json_value(text, _SDK_LIMITS)
+    except AppError:
+        return msgspec.to_builtins(body | {"data": encode(body["data"]).decode()})
 
 
 _SERVER: Server[Any] = Server(

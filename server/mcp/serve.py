@@ -1,7 +1,7 @@
 """Answers `/mcp`. What concerns HTTP is refused here, as on any route; the rest is the SDK's."""
 
 import asyncio
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
 
@@ -13,10 +13,12 @@ async def serve_mcp(service: Service, exchange: Exchange) -> None:
     stage = service.stage
     if exchange.scope["method"] != "POST":
         raise wrong_method("/mcp takes POST: it keeps no sessions", "POST")
-    context = await service.context(stage, exchange.headers, exchange.request_id)
+    # A tool call is counted against the caller's rate later, where the agent can be told to wait.
+    context = await service.context(stage, dict(exchange.headers), exchange.request_id, counts=False)
+    admit = partial(service.context, stage, exchange.headers, exchange.request_id)
     body = await exchange.body(stage.limits)
     protocol = await asyncio.shield(_protocol())
-    await protocol.answer(exchange, body, context, service.log)
+    await protocol.answer(exchange, protocol.Request(body, context, admit, service.log))
 
 
 @cache

@@ -74,16 +74,13 @@ def _keyed(context: Context, key: str | None) -> Context:
 @_tool("reads", reaches_back_ends=False)
 async def list_connectors(context: Context) -> list[JsonObject]:
     """Lists the back ends that you may use: the names of their actions and entities, and what `on` takes."""
-    bound = [
-        (each["name"], binding) for each in listings.environments(context) for binding in each["bindings"]
-    ]
     return [
         {
             "name": connector["name"],
             "description": connector["description"],
             "actions": [action["name"] for action in connector["actions"]],
             "entities": [entity["name"] for entity in connector["entities"]],
-            "on": [f"{env}/{each['alias']}" for env, each in bound if each["connector"] == connector["name"]],
+            "on": listings.bindings(context, connector["name"]),
         }
         for connector in listings.connectors(context)
     ]

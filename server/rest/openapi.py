@@ -10,7 +10,7 @@ from strawberry.utils.str_converters import to_camel_case
 from ...project.connector import Action, Entity, Guarded, Verb
 from ...project.schemas import flatten
 from ...project.values import JsonObject
-from ...resolvers import access, runs
+from ...resolvers import access, listings, runs
 from ...resolvers.access import AnyConnector
 from ...resolvers.context import Context
 from ...schema.root import ID
@@ -78,7 +78,7 @@ class _Writer:
 
     def operations(self, route: Route) -> Iterator[tuple[str, JsonObject]]:
         """A connector's route is written once for each action or entity, and once with placeholders."""
-        path, specific = template(route.path), list(self._specific(route))
+        path, specific = template(route.path), list(self._of_project(route))
         yield from specific
         if not specific and (route.verb or (route.offered and not route.offered(self._context))):
             return
@@ -92,7 +92,7 @@ class _Writer:
             operation | {"operationId": to_camel_case(route.handle.__name__), "tags": [path.split("/")[2]]},
         )
 
-    def _specific(self, route: Route) -> Iterator[tuple[str, JsonObject]]:
+    def _of_project(self, route: Route) -> Iterator[tuple[str, JsonObject]]:
         context = self._context
         for connector in context.runtime.project.connectors.values():
             if route.verb == "invoke":
@@ -111,7 +111,7 @@ class _Writer:
         output = self.schemas.of_connector(connector, action.output or {})
         is_required = "required" in flatten(action.params_schema, connector.types)
         operation = self._operation(route, path, or_null(output), params, is_required)
-        return path, operation | _naming(connector, action, action.name)
+        return path, self._named(operation, connector, action, action.name)
 
     def _entity(
         self, route: Route, connector: AnyConnector, entity: Entity, verb: Verb
@@ -129,7 +129,20 @@ class _Writer:
             key = entity.id_schema(connector)
             as_json, key = is_json_in_path(key, connector), schemas.of_connector(connector, key)
             operation["parameters"][0] = _parameter("id", "path", key | {"description": ID}, as_json=as_json)
-        return path, operation | _naming(connector, entity, f"{entity.name}.{verb}")
+        return path, self._named(operation, connector, entity, f"{entity.name}.{verb}")
+
+    def _named(
+        self, operation: JsonObject, connector: AnyConnector, member: Guarded, name: str
+    ) -> JsonObject:
+        operation |= {"operationId": f"{connector.name}.{name}", "tags": [connector.name]}
+        if member.description:
+            operation["description"] = member.description
+        if member.public:
+            operation["security"] = [{}, {"bearer": []}]
+        if choices := listings.bindings(self._context, connector.name):
+            on = next(each for each in operation["parameters"] if each.get("name") == "on")
+            on["schema"] = _TEXT | {"enum": choices}
+        return operation
 
     def _new_run(self, flow: JsonObject, generic: JsonObject) -> JsonObject:
         input = {"type": "object"} | (flow["input"] or {})
@@ -155,8 +168,9 @@ class _Writer:
             parameters.append({"$ref": "#/components/parameters/IdempotencyKey"})
         if route.is_stream:
             parameters.append({"$ref": "#/components/parameters/LastEventId"})
-            text = {"type": "string", "description": f"Each event's `data` is a {data['$ref']}."}
-            success = {"content": {"text/event-stream": {"schema": text}}}
+            text = _TEXT | {"contentMediaType": "application/json", "contentSchema": data}
+            event = object_of({"id": _TEXT, "event": _TEXT, "data": text}, "id")
+            success = {"content": {"text/event-stream": {"schema": event}}}
         else:
             page = {"pageInfo": self.schemas.of_type(PageInfo)} if "first" in query.kinds else {}
             success = _json(object_of({"data": data, **page, "metadata": reference("Metadata")}))
@@ -175,15 +189,6 @@ class _Writer:
 def _filled(route: Route, connector: AnyConnector, member: Guarded) -> str:
     name = quote(member.name, safe="")
     return template(route.path).format(connector=connector.name, action=name, entity=name, id="{id}")
-
-
-def _naming(connector: AnyConnector, member: Guarded, name: str) -> JsonObject:
-    naming: JsonObject = {"operationId": f"{connector.name}.{name}", "tags": [connector.name]}
-    if member.description:
-        naming["description"] = member.description
-    if member.public:
-        naming["security"] = [{}, {"bearer": []}]
-    return naming
 
 
 def _parameter(name: str, place: str, schema: JsonObject, *, as_json: bool = False) -> JsonObject:
