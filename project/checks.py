@@ -12,6 +12,7 @@ from .schemas import flatten, schema_problems
 RULE_VARIABLES = ("status", "headers", "body", "message")
 ACTION_VARIABLES = ("claims", "params")
 ENTITY_VARIABLES = ("claims", "operation", "id", "data")
+SHORTEST_JWT_SECRET = 32  # RFC 7518, section 3.2
 
 # No '.', '/', ':' or '*': those join names in scopes, in `on` and in URLs.
 _NAME = re.compile(r"\w[\w-]*")
@@ -55,6 +56,12 @@ def _auth_problems(settings: ProjectFile) -> Iterator[Problem]:
         return
     if bool(jwt.secret) == bool(jwt.jwks_url):
         yield Problem(("jwt",), "JWTs need exactly one source of keys.", "Set either 'jwks-url' or 'secret'.")
+    if jwt.secret and len(jwt.secret) < SHORTEST_JWT_SECRET:
+        cause = f"The secret is shorter than {SHORTEST_JWT_SECRET} characters, so any token gives it away."
+        yield Problem(("jwt", "secret"), cause, "Use a long random one: openssl rand -hex 32.", "V1103")
+    if jwt.secret and "-----BEGIN" in jwt.secret:
+        fix = "For tokens that a private key signs, set 'jwks-url' in its place."
+        yield Problem(("jwt", "secret"), "The secret is a PEM key.", fix, "V1103")
     if jwt.jwks_url and not jwt.jwks_url.startswith(("https://", "http://")):
         yield Problem(("jwt", "jwks-url"), "'jwks-url' is not a URL.", "Start it with https://.", "V1103")
     for index, name in enumerate(jwt.environments or ()):
@@ -125,12 +132,16 @@ def _entity_problems(
                 yield unknown_name((key,), "field", name, entity.fields)
     if not entity.keys and {"get", "update", "delete"}.intersection(entity.operations):
         yield Problem((), "The entity has no key.", "Add 'key', or set 'operations: [list]'.", "V1102")
-    if entity.allow and not entity.owner:
+    if entity.allow and not (entity.owner or entity.public):
         cause = f"Each end user that 'allow' lets in reaches every record of '{entity.name}'."
         fix = "If records belong to users, add 'owner', such as {email: claims.email}."
         if not driver.relational:
             fix = "If records belong to users, have 'allow' compare 'id' and 'data' with the claims."
         yield Problem(("allow",), cause, fix, "V1204", "warning")
+    if entity.public and not (entity.allow or entity.owner) and {*entity.operations} - {"get", "list"}:
+        cause = f"Anyone, without credentials, may write every record of '{entity.name}'."
+        fix = "To open only the reads, add allow: operation in ['get', 'list']."
+        yield Problem(("public",), cause, fix, "V1204", "warning")
     if driver.relational:
         yield from _relation_problems(entity, connector)
         yield from _owner_problems(entity, connector)
