@@ -12,6 +12,7 @@ from ..errors.classify import ConnectorError, invalid
 from ..errors.entry import LONGEST_QUOTED_NAME, Detail, near_names
 from ..project.connector import Action
 from ..project.expressions import ExpressionError
+from ..project.owners import claimed
 from ..project.schemas import Types, flatten, reachable_types
 from ..project.values import JsonObject, as_text, is_list, is_object
 
@@ -158,7 +159,7 @@ class Params:
         if self._fill and claims is not None and is_object(params):
             for target, expression in self._fill.items():
                 try:
-                    params = _with(params, target.split("."), expression.evaluate({"claims": claims}))
+                    params = _with(params, target.split("."), claimed(expression, claims))
                 except ExpressionError as error:
                     message = f"{target} comes from a claim that the caller's token does not have"
                     raise ConnectorError(

@@ -1,21 +1,29 @@
-"""`owner:`: which rows are an end user's."""
+"""What `owner:` and `set:` take from an end user's claims."""
 
 from typing import Any
 
 from .connector import Connector, Entity
-from .expressions import ExpressionError
+from .expressions import Expression, ExpressionError
 from .values import JsonObject
 
 
-def owners_for(connector: Connector[Any, Any], claims: JsonObject) -> dict[str, JsonObject | None]:
-    """For each entity that has an `owner:`, the values that its rows must have. None matches no row."""
-    return {name: _conditions(entity, claims) for name, entity in connector.entities.items() if entity.owner}
+def claimed(expression: Expression, claims: JsonObject) -> Any:
+    """A null or empty claim identifies nobody: it would match rows without an owner, or drop a filter."""
+    value = expression.evaluate({"claims": claims})
+    if expression.variables and value in (None, ""):
+        raise ExpressionError(f"'{expression.source}' is empty")
+    return value
 
 
-def _conditions(entity: Entity, claims: JsonObject) -> JsonObject | None:
+def conditions_for(entity: Entity, claims: JsonObject) -> JsonObject | None:
+    """The values that the user's rows have. None matches no row."""
     try:
-        values = {path: claim.evaluate({"claims": claims}) for path, claim in entity.owner.items()}
+        return {path: claimed(expression, claims) for path, expression in entity.owner.items()}
     except ExpressionError:
         return None
-    # A null or empty claim identifies nobody, so it must not match the rows that have no owner.
-    return None if any(value in (None, "") for value in values.values()) else values
+
+
+def owners_for(connector: Connector[Any, Any], claims: JsonObject) -> dict[str, JsonObject | None]:
+    return {
+        name: conditions_for(entity, claims) for name, entity in connector.entities.items() if entity.owner
+    }

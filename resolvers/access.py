@@ -1,18 +1,40 @@
-"""Who may call what. Every door comes through here, on every call, so no cache holds a caller's rights.
+"""Who may call what. Every door comes through here, on every call, so no plan holds a caller's rights.
 
 Each `may_*` raises the refusal, or returns the claims that confine the call: None where nothing does.
 """
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
+from ..errors.classify import ConnectorError
 from ..errors.entry import AppError
 from ..flows.load import Flow
 from ..project.connector import Action, Connector, Entity, Verb
-from ..project.expressions import Expression
+from ..project.expressions import Expression, ExpressionError
+from ..project.owners import conditions_for
 from ..project.values import JsonObject
 from .context import Caller, Context
 
 AnyConnector = Connector[Any, Any]
+# The call's own variables for `allow:`, as they will be sent. Few rules need them, so they are lazy.
+Facts = Callable[[], JsonObject]
+
+_KINDS: dict[Verb, str] = {
+    "get": "read",
+    "list": "read",
+    "create": "write",
+    "update": "write",
+    "delete": "write",
+}
+# The variables that are the same for every call of an operation.
+_FIXED_FACTS: dict[Verb | None, JsonObject] = {
+    None: {},
+    "get": {"operation": "get", "data": None},
+    "list": {"operation": "list", "id": None, "data": None},
+    "create": {"operation": "create", "id": None},
+    "update": {"operation": "update"},
+    "delete": {"operation": "delete", "data": None},
+}
 
 
 class _Guarded(Protocol):
@@ -34,32 +56,27 @@ def require_owner(context: Context) -> None:
 
 
 def may_invoke(
-    context: Context, connector: AnyConnector, action: Action, on: str | None, params: Any
+    context: Context, connector: AnyConnector, action: Action, on: str | None, facts: Facts
 ) -> JsonObject | None:
-    claims = _admit(context, action, f"invoke:{connector.name}", action.name, {"params": params})
-    _require_environment(context, on)
-    return claims
+    return _admit(context, action, "invoke", connector.name, action.name, None, on, facts)
 
 
 def may_operate(
-    context: Context,
-    connector: AnyConnector,
-    entity: Entity,
-    verb: Verb,
-    on: str | None,
-    id: Any = None,
-    data: Any = None,
+    context: Context, connector: AnyConnector, entity: Entity, verb: Verb, on: str | None, facts: Facts
 ) -> JsonObject | None:
-    facts = {"operation": verb, "id": id, "data": data}
-    claims = _admit(context, entity, _entity_scope(connector, verb), entity.name, facts)
-    _require_environment(context, on)
-    return claims
+    return _admit(context, entity, _KINDS[verb], connector.name, entity.name, verb, on, facts)
 
 
 def may_run(context: Context, flow: Flow, environment: str | None, input: Any) -> JsonObject | None:
-    claims = _admit(context, flow, f"run:{flow.name}", None, {"input": input})
-    _require_environment(context, environment)
-    return claims
+    return _admit(context, flow, "run", flow.name, None, None, environment, lambda: {"input": input})
+
+
+def own_rows(caller: Caller, entity: Entity) -> JsonObject | None:
+    """What `owner:` asks of the caller's rows. None matches no row."""
+    key = tuple([(path, claim.source) for path, claim in entity.owner.items()])
+    if key not in caller.evaluated:
+        caller.evaluated[key] = conditions_for(entity, caller.claims or {})
+    return caller.evaluated[key]
 
 
 def may_approve(context: Context, flow_name: str, environment: str) -> None:
@@ -70,15 +87,19 @@ def may_approve(context: Context, flow_name: str, environment: str) -> None:
 
 
 def approves(context: Context, flow_name: str) -> bool:
-    return _has_scope(context.caller, f"approve:{flow_name}")
+    return _has_scope(context.caller, "approve", flow_name)
 
 
 def sees_action(context: Context, connector: AnyConnector, action: Action) -> bool:
-    return _sees(context.caller, action, f"invoke:{connector.name}", action.name, {})
+    return _sees(context.caller, action, "invoke", connector.name, action.name, None)
 
 
 def sees_operation(context: Context, connector: AnyConnector, entity: Entity, verb: Verb) -> bool:
-    return _sees(context.caller, entity, _entity_scope(connector, verb), entity.name, {"operation": verb})
+    return _sees(context.caller, entity, _KINDS[verb], connector.name, entity.name, verb)
+
+
+def operations_seen(context: Context, connector: AnyConnector, entity: Entity) -> list[Verb]:
+    return [verb for verb in entity.operations if sees_operation(context, connector, entity, verb)]
 
 
 def sees_entity(context: Context, connector: AnyConnector, entity: Entity) -> bool:
@@ -94,57 +115,76 @@ def sees_connector(context: Context, connector: AnyConnector) -> bool:
 
 
 def sees_flow(context: Context, flow: Flow) -> bool:
-    return _sees(context.caller, flow, f"run:{flow.name}", None, {})
+    return _sees(context.caller, flow, "run", flow.name, None, None)
 
 
 def sees_environment(context: Context, name: str) -> bool:
     caller = context.caller
-    return _has_scope(caller, f"env:{name}") or (
-        name == context.runtime.project.default_environment
-        and not any(scope.startswith("env:") for scope in caller.scopes)
-    )
+    if caller.is_owner or caller.has_environments:
+        return _has_scope(caller, "env", name)
+    return name == context.runtime.project.default_environment
 
 
-def _entity_scope(connector: AnyConnector, verb: Verb) -> str:
-    return f"{'read' if verb in ('get', 'list') else 'write'}:{connector.name}"
-
-
-def _has_scope(caller: Caller, scope: str, member: str | None = None) -> bool:
-    held = caller.scopes
+def _has_scope(caller: Caller, kind: str, name: str, member: str | None = None) -> bool:
+    if not (held := caller.scopes):
+        return caller.is_owner
     return (
-        caller.is_owner
-        or scope in held
-        or f"{scope.partition(':')[0]}:*" in held
-        or (member is not None and (f"{scope}.{member}" in held or f"{scope}.*" in held))
+        f"{kind}:{name}" in held
+        or f"{kind}:*" in held
+        or (member is not None and (f"{kind}:{name}.{member}" in held or f"{kind}:{name}.*" in held))
     )
-
-
-def _is_opened(caller: Caller, guarded: _Guarded) -> bool:
-    return guarded.public or (caller.kind == "user" and guarded.allow is not None)
 
 
 def _admit(
-    context: Context, guarded: _Guarded, scope: str, member: str | None, facts: JsonObject
+    context: Context,
+    guarded: _Guarded,
+    kind: str,
+    name: str,
+    member: str | None,
+    verb: Verb | None,
+    on: str | None,
+    facts: Facts,
 ) -> JsonObject | None:
-    caller = context.caller
-    if _has_scope(caller, scope, member):
-        return None
-    # Whoever comes in by `public:` has no claims: `allow:`, `owner:` and `set:` still hold for them.
-    claims = caller.claims or {}
-    if _is_opened(caller, guarded) and (not guarded.allow or guarded.allow.holds({"claims": claims} | facts)):
-        return claims
-    raise _refusal(context, scope if member is None else f"{scope}.{member}")
+    caller, claims = context.caller, None
+    if not _has_scope(caller, kind, name, member):
+        # Whoever comes in by `public:` may have no claims: `allow:`, `owner:` and `set:` still hold.
+        claims = caller.claims or {}
+        is_open = _is_open(caller, guarded, verb)
+        if is_open is None and guarded.allow:
+            is_open = _allows(guarded.allow, {"claims": claims} | _FIXED_FACTS[verb], facts)
+        if not is_open:
+            raise _refusal(context, f"{kind}:{name}" if member is None else f"{kind}:{name}.{member}")
+    _require_environment(context, on)
+    return claims
 
 
-def _sees(caller: Caller, guarded: _Guarded, scope: str, member: str | None, known: JsonObject) -> bool:
-    """Whether some call could be admitted: an `allow:` that looks at the call may yet hold."""
-    if _has_scope(caller, scope, member):
-        return True
-    facts = {"claims": caller.claims or {}} | known
+def _sees(
+    caller: Caller, guarded: _Guarded, kind: str, name: str, member: str | None, verb: Verb | None
+) -> bool:
+    """Whether some call could be admitted."""
+    return _has_scope(caller, kind, name, member) or _is_open(caller, guarded, verb) is not False
+
+
+def _is_open(caller: Caller, guarded: _Guarded, verb: Verb | None) -> bool | None:
+    """Whether `public:` and `allow:` let the caller in. None where that depends on the call."""
     allow = guarded.allow
-    return _is_opened(caller, guarded) and (
-        allow is None or not allow.variables <= facts.keys() or allow.holds(facts)
-    )
+    if allow is None or not (guarded.public or caller.kind == "user"):
+        return guarded.public
+    key = allow.source, verb
+    if key not in caller.evaluated:
+        known = {"claims": caller.claims or {}} | _FIXED_FACTS[verb]
+        try:  # CEL's `false && x` is false, and `true || x` true, even where x is missing
+            caller.evaluated[key] = allow.evaluate(known) is True
+        except ExpressionError:
+            caller.evaluated[key] = False if allow.variables <= known.keys() else None
+    return caller.evaluated[key]
+
+
+def _allows(allow: Expression, known: JsonObject, facts: Facts) -> bool:
+    try:
+        return allow.holds(facts() | known)
+    except ConnectorError:
+        return True  # the pipeline makes the same check before it sends, and tells the caller what is wrong
 
 
 def _require_environment(context: Context, on: str | None) -> None:

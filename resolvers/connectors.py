@@ -1,17 +1,15 @@
 """Actions and entity operations. Lookup, access and the request's limits raise; the rest is data."""
 
 from collections.abc import Awaitable, Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from ..connectors.call import Call, Result
 from ..connectors.query import DEFAULT_PAGE_SIZE, Selection
-from ..errors.classify import ConnectorError
 from ..errors.entry import AppError
 from ..project.connector import Entity, Relation, Verb
 from ..project.model import Limits
-from ..project.owners import owners_for
+from ..project.values import JsonObject
 from . import access
 from .access import AnyConnector
 from .context import Context
@@ -26,12 +24,14 @@ async def invoke(context: Context, connector_name: str, name: str, on: str | Non
     inputs, conduct = gateway.compiled_action(connector, action)
     call = _call(context)
     if not context.caller.is_owner:
-        judged = params
-        if action.allow and "params" in action.allow.variables:
-            # `allow:` must see what will be sent: "1" is coerced to 1. What is not accepted is not sent.
-            with suppress(ConnectorError):
-                judged = inputs.accept(params, context.caller.claims or {})
-        call.claims = access.may_invoke(context, connector, action, on, judged)
+        # `allow:` must see what will be sent: "1" is coerced to 1.
+        call.claims = access.may_invoke(
+            context,
+            connector,
+            action,
+            on,
+            lambda: {"params": inputs.accept(params, context.caller.claims or {})},
+        )
     visible = partial(access.sees_environment, context)
     if conduct.reads or b"idempotency-key" not in context.headers:
         return await gateway.invoke(connector, action, on, params, call, visible)
@@ -56,7 +56,7 @@ async def operate(
     if not context.caller.is_owner:
         _admit(context, connector, entity, verb, on, id, data, selection, call)
     if verb not in entity.operations:
-        hint = {"operations": entity.operations}
+        hint = {"operations": access.operations_seen(context, connector, entity)}
         raise AppError("not-found", f"The entity '{name}' has no operation '{verb}'", hint=hint)
     if selection is not None and (selection.related or verb == "list"):
         _check_cost(context.runtime.project.settings.limits, connector, entity, selection, verb == "list")
@@ -90,18 +90,30 @@ def _admit(
     call: Call,
 ) -> None:
     """Checks the entity and each one that the selection reaches, and confines the call."""
-    if entity.allow and entity.allow.variables & {"id", "data"} and verb in entity.operations:
+
+    def facts() -> JsonObject:
         inputs = context.runtime.gateway.entity_inputs(connector, entity)
-        with suppress(ConnectorError):
-            id = None if id is None else inputs.id(id)
-            data = None if data is None else inputs.data(verb, data)
-    claims = access.may_operate(context, connector, entity, verb, on, id, data)
-    for relation in _relations(connector, entity, selection) if selection else ():
+        given: JsonObject = {}
+        if verb in entity.operations and verb != "create":
+            given["id"] = inputs.id(id)
+        if verb in entity.operations and verb in ("create", "update"):
+            given["data"] = inputs.data(verb, data)
+        return given
+
+    caller = context.caller
+    call.claims = access.may_operate(context, connector, entity, verb, on, facts)
+    owners = {entity.name: {} if call.claims is None else access.own_rows(caller, entity)}
+    for relation in _relations(connector, entity, selection) if selection and selection.related else ():
         other = connector.entities[relation.entity]
-        confining = access.may_operate(context, connector, other, "list" if relation.many else "get", on)
-        claims = confining if claims is None else claims
-    if claims is not None:
-        call.claims, call.owners = claims, owners_for(connector, claims)
+        # The related record's id is not known yet, so an `allow:` that needs it does not hold.
+        if (
+            access.may_operate(context, connector, other, "list" if relation.many else "get", on, JsonObject)
+            is None
+        ):
+            owners.setdefault(other.name, {})
+        else:
+            owners[other.name] = access.own_rows(caller, other)
+    call.owners = owners
 
 
 def _relations(connector: AnyConnector, entity: Entity, selection: Selection) -> Iterator[Relation]:

@@ -25,9 +25,13 @@ class Caller:
     scopes: frozenset[str] = frozenset()  # a service's; an end user has only `env:` scopes
     claims: JsonObject | None = None  # an end user's
     is_owner: bool = field(init=False)
+    has_environments: bool = field(init=False)  # in place of the default one
+    # What expressions make of its claims, by their text. It holds as long as the claims do.
+    evaluated: dict[Any, Any] = field(init=False, default_factory=dict[Any, Any], compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "is_owner", self.kind == "owner")
+        object.__setattr__(self, "has_environments", any(each.startswith("env:") for each in self.scopes))
 
 
 OWNER = Caller("owner", "owner")
