@@ -1,6 +1,7 @@
 """The typed fields of a connector's entities: records, relations, filters and the five operations."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from strawberry.types.arguments import StrawberryArgument
@@ -92,7 +93,10 @@ class EntityFields:
             kind = StrawberryOptional(StrawberryList(record) if relation.many else record)
             description = relation.description or f"The related `{other.name}`{' records' * relation.many}."
             arguments = self._page_arguments(other) if relation.many else []
-            yield field(names[source], kind, description, Wiring(source, entity=other), arguments)
+            verb: Verb = "list" if relation.many else "get"
+            visible = partial(access.sees_operation, connector=self._connector, entity=other, verb=verb)
+            wiring = Wiring(source, visible=visible, entity=other)
+            yield field(names[source], kind, description, wiring, arguments)
 
     def _page_arguments(self, entity: Entity) -> list[StrawberryArgument]:
         sources = {member.name: member.wiring.source for member in self._members[entity.name]}

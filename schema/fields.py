@@ -32,6 +32,8 @@ class Wiring:
 
     # Of a root field: called with the context and the arguments. It may be async, or an async generator.
     resolve: Callable[..., Any] | None = None
+
+    # Of a root field or a relation.
     visible: Callable[[Context], bool] | None = None  # whether introspection shows it to this caller
 
     # Of a field whose value holds this entity's records. A root resolver then gets a `selection` too.

@@ -2,9 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from copy import copy
+from functools import cache
 from typing import Any, cast
 
-from graphql import DocumentNode, GraphQLField, GraphQLObjectType, GraphQLSchema, execute_sync
+from graphql import (
+    DocumentNode,
+    GraphQLInterfaceType,
+    GraphQLList,
+    GraphQLNonNull,
+    GraphQLObjectType,
+    GraphQLSchema,
+    execute_sync,
+)
 from graphql.language import ast
 
 from ..resolvers import access
@@ -53,12 +63,29 @@ def _visible_part(schema: GraphQLSchema, context: Context) -> GraphQLSchema:
     if context.caller.is_owner:
         return schema
 
-    def visible(root: Any) -> GraphQLObjectType:
-        fields: dict[str, GraphQLField] = root.fields
-        checks = {name: wiring_of(field, name).visible for name, field in fields.items()}
-        shown = {name: fields[name] for name, check in checks.items() if check is None or check(context)}
-        return GraphQLObjectType(root.name, shown, description=root.description)
+    @cache
+    def shown(kind: Any) -> Any:
+        """A copy without the fields that the caller may not use. What only they led to goes with them."""
+        if isinstance(kind, GraphQLList | GraphQLNonNull):
+            wrapper: Any = kind
+            return wrapper.__class__(shown(wrapper.of_type))
+        if not isinstance(kind, GraphQLObjectType | GraphQLInterfaceType):
+            return kind
+        made = copy(kind)
+        made.fields, made.interfaces = {}, ()
+        pending.append((kind, made))
+        return made
 
-    roots = schema.query_type, schema.mutation_type, schema.subscription_type
-    query, mutation, subscription = map(visible, roots)
+    # The list grows as it is walked, since types refer to each other.
+    pending: list[tuple[Any, Any]] = []
+    query, mutation, subscription = map(
+        shown, (schema.query_type, schema.mutation_type, schema.subscription_type)
+    )
+    for kind, made in pending:
+        made.interfaces = tuple(map(shown, kind.interfaces))
+        for name, field in kind.fields.items():
+            visible = wiring_of(field, name).visible
+            if visible is None or visible(context):
+                made.fields[name] = copy(field)
+                made.fields[name].type = shown(field.type)
     return GraphQLSchema(query, mutation, subscription, directives=schema.directives, assume_valid=True)
