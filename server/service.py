@@ -113,7 +113,7 @@ class Service:
         authorization = headers.get(b"authorization")
         if self.is_demo:
             caller = OWNER
-        elif authorization is not None:
+        elif authorization:  # Apollo Client's usual setup sends an empty one for a visitor
             caller = await stage.authenticator.caller(authorization)
         elif stage.has_public:
             caller = ANONYMOUS
@@ -129,7 +129,7 @@ class Service:
 
     async def require_still_valid(self, authorization: bytes | None) -> None:
         """A stream may outlive its caller's token."""
-        if authorization is not None and not self.is_demo:
+        if authorization and not self.is_demo:
             await self.stage.authenticator.caller(authorization)
 
     async def reload(self) -> None:
