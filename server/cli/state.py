@@ -23,10 +23,25 @@ commands = typer.Typer()
 tokens = typer.Typer(description="Scoped tokens, for services and agents.", no_args_is_help=True)
 
 
+def _project(folder: Path) -> "Project":
+    """A mistake in a connector or a flow must not stand in the way of a revocation or a backup."""
+    from ...project.load import PROJECT_FILE
+    from ..loading import load
+
+    project, _, _, diagnostics = load(folder, serving=False)
+    if any(each.severity == "error" and each.file == PROJECT_FILE for each in diagnostics):
+        return checked(folder).project
+    return project
+
+
+def _require_set(what: str, value: object) -> None:
+    """These commands need only the secrets that they use."""
+    if unset := re.search(r"\$\{\s*env\.(\w+)", str(value)):
+        raise AppError("invalid-configuration", f"{what} is named by {unset[1]}, which is not set")
+
+
 def _location(project: "Project") -> Path | str:
-    """These commands need no secret but the state's own."""
-    if unset := re.search(r"\$\{\s*env\.(\w+)", str(project.state)):
-        raise AppError("invalid-configuration", f"The state is named by {unset[1]}, which is not set")
+    _require_set("The state", project.state)
     return project.state
 
 
@@ -95,7 +110,7 @@ def list_(project: ProjectOption = HERE) -> None:
     """List the tokens: id, name, expiry and scopes."""
     from ...state.tokens import list_tokens
 
-    for token in _in_state(checked(project).project, list_tokens):
+    for token in _in_state(_project(project), list_tokens):
         end = token.expires_at and datetime.fromtimestamp(min(token.expires_at, 2e11), UTC)
         expiry = end.isoformat(timespec="seconds") if end else "never"
         print(token.id, " ".join((token.name or "-").split()), expiry, " ".join(token.scopes), sep="\t")
@@ -109,7 +124,7 @@ def revoke(
     """Revoke a token. Every worker refuses it within two seconds."""
     from ...state.tokens import revoke_token
 
-    if not _in_state(checked(project).project, lambda state: revoke_token(state, token)):
+    if not _in_state(_project(project), lambda state: revoke_token(state, token.strip())):
         raise AppError("not-found", "No such token. `clearfault token list` shows the ids")
     typer.echo("Revoked.", err=True)
 
@@ -119,7 +134,8 @@ def owner(project: ProjectOption = HERE) -> None:
     """Print the owner token."""
     from ..authentication import owner_token
 
-    found = checked(project, serving=True).project
+    found = _project(project)
+    _require_set("The owner token", found.settings.auth.owner_token)
     print(_in_state(found, lambda state: owner_token(found.settings.auth, state))[0])
 
 
@@ -130,7 +146,7 @@ def backup(
     """Copy the embedded state to a file. The server may be running."""
     from ...state import backup
 
-    backup.backup(_location(checked(project).project), file)
+    backup.backup(_location(_project(project)), file)
     typer.echo(f"Wrote {file}", err=True)
 
 
@@ -143,5 +159,5 @@ def restore(
     """Put a backup in place of the embedded state. Stop the server first."""
     from ...state import backup
 
-    backup.restore(_location(checked(project).project), file, force=force)
+    backup.restore(_location(_project(project)), file, force=force)
     typer.echo(f"Restored {file}", err=True)
