@@ -94,6 +94,14 @@ def park(server: Server, count: int) -> None:
         time.sleep(0.2)
 
 
+def in_turn(one: Server, other: Server, seconds: int) -> tuple[float, float]:
+    """Invokes a second, after a warm-up and in an order that favours neither."""
+    for server in (one, other):
+        rate(server, INVOKE, 1)
+    first, second, third, fourth = (rate(server, INVOKE, seconds) for server in (one, other, other, one))
+    return (first + fourth) / 2, (second + third) / 2
+
+
 def report(what: str, pairs: list[tuple[float, float]], against: str, target: float) -> bool:
     ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
     ratio = statistics.median(one / other for one, other in pairs)
@@ -132,7 +140,7 @@ def main() -> None:
 
         waiting, idle = serve(), serve()
         park(waiting, options.waiting)
-        pairs = [(rate(waiting, INVOKE, seconds), rate(idle, INVOKE, seconds)) for _ in rounds]
+        pairs = [in_turn(waiting, idle, seconds) for _ in rounds]
         met &= report(f"invoke with {options.waiting} runs waiting", pairs, "with none", 0.9)
     raise SystemExit(not met)
 

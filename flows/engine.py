@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import cast
 
 from dbos import DBOS, DBOSConfig, SetWorkflowID, WorkflowSerializationFormat
 from sqlalchemy import URL
@@ -20,6 +21,8 @@ from ..state.sqlite import STATE_FILE
 
 # A server that misses this many beats in a row is taken for dead.
 BEATS = 10
+# DBOS takes a new thread for each write that waits, so a burst of legs queues here instead.
+CONCURRENT_WRITES = 4
 
 
 class Engine:
@@ -27,10 +30,13 @@ class Engine:
         self._state, self._id, self._beats = state, uuid.uuid4().hex, 0
         self._heard: dict[str, tuple[int, int]] = {}  # server: (its last beat, ours when that was new)
         self._next_search = 0
+        self._starts, ends = asyncio.Semaphore(CONCURRENT_WRITES), asyncio.Semaphore(CONCURRENT_WRITES)
 
         @DBOS.workflow(name="leg", serialization_type=WorkflowSerializationFormat.PORTABLE)
         async def workflow(run: str, created_at: int, number: int) -> None:
             await advance(Leg(run, created_at, number))
+            await ends.acquire()  # DBOS writes the outcome in this task, once we return
+            cast(asyncio.Task[None], asyncio.current_task()).add_done_callback(lambda _: ends.release())
 
         self._workflow = workflow
 
@@ -68,8 +74,9 @@ class Engine:
 
     async def dispatch(self, leg: Leg) -> None:
         """Of several servers that dispatch one leg, one runs it."""
-        with SetWorkflowID(f"{leg.run} {leg.created_at} {leg.number}"):
-            await DBOS.start_workflow_async(self._workflow, *leg)
+        async with self._starts:
+            with SetWorkflowID(f"{leg.run} {leg.created_at} {leg.number}"):
+                await DBOS.start_workflow_async(self._workflow, *leg)
 
     async def beat(self) -> None:
         """Silence is counted in our own beats, so an outage of the state makes nobody look dead."""

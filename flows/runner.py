@@ -39,6 +39,7 @@ class Runner:
             tuple[str, str], str
         ] = {}  # of the programs that are saved, by flow and environment
         self._programs: dict[str, Program] = {}
+        self._dispatching: set[Leg] = set()
         self._legs: dict[Leg, LegRun] = {}
         self._advancing: set[asyncio.Future[None]] = set()
         self._chores: set[asyncio.Task[None]] = set()
@@ -102,8 +103,13 @@ class Runner:
                 going.sender.cancel()
 
     async def _dispatch(self, leg: Leg) -> None:
-        if not self._host.stopping:
+        if self._host.stopping or leg in self._dispatching:
+            return
+        self._dispatching.add(leg)
+        try:
             await self._engine.dispatch(leg)
+        finally:
+            self._dispatching.remove(leg)
 
     async def _advance(self, leg: Leg) -> None:
         """A leg runs once. Where DBOS runs it again, its server is dead, and the next leg takes the run."""

@@ -23,4 +23,5 @@ def test_sagas_settle_truthfully_through_a_pause_and_a_kill(state, request):
     ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert int(re.search(r"calls at the upstream: (\d+)", done.stdout)[1]) >= 24
+    interrupted = re.findall(r"(?:in doubt|sent again): (\d+)", done.stdout)
+    assert sum(map(int, interrupted)) > 0

@@ -139,6 +139,21 @@ def test_a_run_keeps_its_definition_and_its_connections_through_a_reload(serve, 
     assert (error["code"], error["cause"]["cause"]["code"]) == ("compensation-error", "invalid-configuration")
     assert len(upstream.calls) == 3
 
+    # A step that is retrying gets its connection's repaired address, with the same key.
+    upstream.on("POST /new/charge/a", Answer({}, 503))
+    patient = call("charge", "a", retry={"max-attempts": 500, "backoff": "50ms", "max-backoff": "50ms"})
+    edited["flows/saga.flow.yaml"]["steps"] = [patient]
+    settings["connections"]["new"]["breaker"] = {"enabled": False}
+    write_project(server.folder, edited)
+    server.field(RELOAD)
+    retrying = start(server, "saga")
+    eventually(lambda: len(upstream.calls) > 3)
+    settings["connections"]["new"]["base-url"] = upstream.url
+    write_project(server.folder, edited)
+    server.field(RELOAD)
+    assert (outcome(server, retrying)["status"], paths(upstream)[-1]) == ("SUCCEEDED", "/charge/a")
+    assert len({received.headers["Key"] for received in upstream.calls[3:]}) == 1
+
 
 def test_finished_runs_are_pruned_unless_something_is_left_to_mend(serve, upstream):
     flows = {
@@ -161,8 +176,8 @@ def test_finished_runs_are_pruned_unless_something_is_left_to_mend(serve, upstre
         return [each["id"] for each in server.field("{ runs { data { id } } }")["data"]]
 
     eventually(lambda: kept() == ["stuck", "unknown", "waits"])
-    server.field(RUN_FLOW, {"flow": "done", "runId": "done"})
-    assert len(upstream.calls_to("POST /make/a")) == 2
+    start(server, "done", runId="done")
+    eventually(lambda: len(upstream.calls_to("POST /make/a")) == 2)
 
 
 def test_a_project_without_flows_does_not_load_dbos(serve, upstream):

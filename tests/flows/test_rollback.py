@@ -1,4 +1,5 @@
 import threading
+from datetime import datetime, timedelta
 
 import httpx
 import pytest
@@ -27,6 +28,7 @@ from support.upstream import Answer
 
 DECLINED = Answer({"message": "Declined"}, 402)
 RETRY_UNDO = "mutation ($id: ID!, $all: Boolean) { retryUndo(id: $id, includeUnknown: $all) { id } }"
+UNDO_TIMES = "query ($id: ID!) { run(id: $id) { steps { finishedAt undo { startedAt } } } }"
 FLOWS = {
     "saga": [make("a"), make("b"), make("c")],
     "nested": [
@@ -47,8 +49,12 @@ FLOWS = {
     "branches": [
         {"id": "fork", "parallel": [{"steps": [make("slow"), make("never")]}, make("bad"), make("quick")]}
     ],
-    "doubt": [make("a"), make("b", timeout="200ms")],
+    "doubt": [make("a"), make("b", timeout="500ms")],
     "doubt-undone": [make("a"), make("b", compensate=undo("b", **{"if-unknown": True}))],
+    "outage": [
+        make("a", on="touchy", compensate=undo("a", retry={"max-attempts": 1})),
+        make("b", on="touchy"),
+    ],
     "refund": [make("a", compensate=undo("a", "refund")), {"fail": "Enough"}],
     "review": {
         "steps": [
@@ -65,7 +71,11 @@ FLOWS = {
 
 @pytest.fixture(scope="module")
 def server(serve_for_module, module_upstream):
-    return serve_for_module(project(module_upstream.url, FLOWS))
+    files = project(module_upstream.url, FLOWS)
+    settings, breaker = files["clearfault.yaml"], {"min-calls": 2, "cooldown": "400ms"}
+    settings["connections"]["touchy"] = settings["connections"]["main"] | {"breaker": breaker}
+    settings["environments"]["dev"]["touchy"] = "touchy"
+    return serve_for_module(files)
 
 
 @pytest.fixture(autouse=True)
@@ -115,7 +125,7 @@ def test_a_failing_branch_lets_the_others_calls_end_and_undoes_them(server, upst
 
 
 def test_a_write_in_doubt_is_reported_and_not_undone(server, upstream):
-    upstream.on("POST /make/b", Answer({}, delay=1))
+    upstream.on("POST /make/b", Answer({}, delay=5))
     done = run(server, "doubt")
     assert (statuses(done), done["error"]["hint"]["unknownSteps"]) == ({"a": "UNDONE", "b": "UNKNOWN"}, ["b"])
     assert paths(upstream) == ["/make/a", "/make/b", "/remove/a"]
@@ -134,6 +144,15 @@ def test_an_undo_retries_by_default_and_a_delete_that_finds_nothing_is_done(serv
     done = run(server, "saga")
     assert (statuses(done)["b"], done["error"]["outcomeUnknown"]) == ("UNDONE", False)
     assert paths(upstream)[3:] == ["/remove/b", "/remove/b", "/remove/a"]
+
+
+def test_an_undo_waits_out_an_open_circuit(server, upstream):
+    upstream.on("POST /make/b", Answer({}, 503))
+    done = run(server, "outage")
+    [undone] = server.field(UNDO_TIMES, {"id": done["id"]})["steps"][:1]
+    opened = datetime.fromisoformat(undone["finishedAt"])
+    assert datetime.fromisoformat(undone["undo"]["startedAt"]) - opened >= timedelta(milliseconds=390)
+    assert statuses(done) == {"a": "UNDONE", "b": "UNKNOWN"}
 
 
 def test_a_failed_undo_spares_the_others_and_can_be_retried(server, upstream):

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from support.flows import CREATE_RUN, RUN_FLOW, agreeable, call, make, paths, project, run, start, statuses
+from support.flows import CREATE_RUN, RUN_FLOW, agreeable, call, make, paths, project, run, statuses
 from support.server import write_project
 from support.upstream import Answer
 
@@ -87,7 +87,8 @@ FLOWS = {
     "odd": [{"id": "odd", "if": "input.flag", "fail": "Flag"}],
     "lost": {"steps": [make("a")], "output": "${steps.a.missing}"},
     "long": [{"for-each": "input.items", "steps": [{"if": "false", "fail": "Never"}]}],
-    "retried": [call("make", "a", retry=FAST, timeout="300ms"), call("read", "after")],
+    "retried": [call("make", "a", retry=FAST), call("read", "after")],
+    "hurried": [call("make", "a", retry=FAST, timeout="500ms"), call("read", "after")],
     "keyed": [call("charge", "a", retry=FAST)],
     "elsewhere": {"environments": ["prod"], "steps": [call("read", "a")]},
 }
@@ -259,10 +260,10 @@ def test_a_success_that_has_a_null_error_is_sent_once(server, upstream):
     assert paths(upstream) == ["/make/a", "/read/after"]
 
 
-@pytest.mark.parametrize("answer", [Answer(drop=True), Answer({}, delay=1), Answer({}, 503)])
+@pytest.mark.parametrize("answer", [Answer(drop=True), Answer({}, delay=5), Answer({}, 503)])
 def test_an_unsafe_write_in_doubt_is_not_sent_again(server, upstream, answer):
     upstream.on("POST /make/a", answer)
-    done = run(server, "retried")
+    done = run(server, "hurried")
     error = done["error"]
     assert (error["outcomeUnknown"], error["retryable"], error["hint"]["unknownSteps"]) == (
         True,
@@ -347,7 +348,7 @@ def test_an_idempotency_key_gives_the_first_runs_outcome(server, upstream):
 
 
 def test_runs_are_paged_newest_first(server):
-    ids = [start(server, "odd", {"flag": flag}) for flag in (False, False, False)]
+    ids = [run(server, "odd", {"flag": False})["id"] for _ in range(3)]
     assert run(server, "odd", {"flag": True})["status"] == "FAILED"
     query = """query ($after: String) { runs(flow: "odd", status: SUCCEEDED, first: 2, after: $after) {
         data { id steps { status } } pageInfo { hasNextPage endCursor } } }"""
