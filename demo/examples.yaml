@@ -3,8 +3,8 @@ fragment: |
   fragment Error on Failure {
     code category message retryable class
     details { loc msg } hint suggestion
-    upstream { status code }
-    cause { code category message retryable upstream { status } }
+    retryAfterMs upstream { status code }
+    cause { code category retryable upstream { status } }
   }
 
 groups:
@@ -75,7 +75,7 @@ groups:
           }
         }
     - title: Retries run out
-      note: Three attempts meet a 503. Click the request id to see what was masked. A few more runs open the circuit breaker.
+      note: Three attempts meet a 503. Click the request id to see what was masked. Five quick runs open the circuit breaker.
       query: |
         {
           courierGetQuote {

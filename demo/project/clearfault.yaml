@@ -17,7 +17,8 @@ connections:
   courier:
     connector: courier
     base-url: ${env.DEMO_UPSTREAM}/courier
-    breaker: {min-calls: 9, window: 60s, cooldown: 15s} # so that a few clicks open it
+    timeout: 1s # also the longest that a retry waits for an open circuit
+    breaker: {min-calls: 15, window: 30s, cooldown: 15s} # so that five clicks open it
 
 environments:
   dev: {db: shop-db, warehouse: warehouse-eu, payments: payments, courier: courier}

@@ -123,6 +123,12 @@ def test_an_example_gives_its_run(demo, title):
     assert (run["status"], run["error"], " ".join(step["status"] for step in run["steps"])) == RUNS[title]
 
 
+def test_five_quick_runs_open_the_breaker():
+    with Server() as demo:
+        errors = [answer(demo, "Retries run out")["data"]["courierGetQuote"]["errors"][0] for _ in range(6)]
+    assert [error["code"] for error in errors] == ["retry-exhausted"] * 5 + ["unavailable"]
+
+
 @pytest.mark.parametrize(
     "headers",
     [

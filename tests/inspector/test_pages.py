@@ -85,6 +85,19 @@ def test_bad_variables_are_named(page, variables, message):
     expect(page.locator(".message")).to_contain_text(message)
 
 
+def test_an_answer_that_is_not_the_servers_is_named(page):
+    for answer in (
+        {"json": {"message": "Bad gateway"}},
+        {"content_type": "text/html", "body": "<h1>No</h1>"},
+    ):
+        page.route("**/graphql", lambda route, _, answer=answer: route.fulfill(status=502, **answer), times=1)
+        run_example(page, "Call an action")
+        expect(page.locator(".message")).to_have_text("Something in front of the server answered HTTP 502.")
+    page.route("**/graphql", lambda route: route.abort())
+    run_example(page, "Call an action")
+    expect(page.locator(".message")).to_have_text("The server did not answer. Is it still running?")
+
+
 def test_markup_from_the_server_stays_text(page):
     markup = "<img src=x onerror=alert(1)>"
     run_typed(page, f'{{ shopProduct(id: "{markup}") {{ errors {{ code message }} }} }}')
@@ -145,9 +158,10 @@ def test_a_waiting_run_is_decided_or_cancelled(page, button, status, steps):
 
 def test_a_subscription_shows_each_event(page, demo):
     run = demo.field('mutation { createRun(flow: "place-order", input: {sku: "MAGNET-3"}) { id } }')
-    run_typed(page, "subscription ($id: ID!) { runEvents(id: $id) { type } }", json.dumps(run))
+    run_typed(page, "subscription ($id: ID!) { runEvents(id: $id) { id status type } }", json.dumps(run))
     expect(page.locator("#answer .string").last).to_have_text('"succeeded"')
     expect(page.locator("#answer .string").first).to_have_text('"step-started"')
+    expect(page.get_by_role("heading", name="No errors in this answer")).to_be_visible()
 
 
 def test_the_catalog_and_the_connectors_can_be_browsed(page, demo):

@@ -25,24 +25,26 @@ export async function post(query, variables, signal) {
     ...(token() && { Authorization: `Bearer ${token()}` }),
   };
   const body = JSON.stringify({ query, variables });
-  const response = await fetch("graphql", { method: "POST", headers, body, signal }).catch((cause) => {
+  return fetch("graphql", { method: "POST", headers, body, signal }).catch((cause) => {
     throw new Error("The server did not answer. Is it still running?", { cause });
   });
-  if (!/json|event-stream/.test(response.headers.get("Content-Type"))) {
-    throw new Error(`Something in front of the server answered HTTP ${response.status}.`);
-  }
-  return response;
+}
+
+async function onlyAnswer(response) {
+  const answer = response.headers.get("Content-Type")?.includes("json") && parse(await response.text());
+  if (answer?.data || answer?.errors?.[0]?.extensions) return answer;
+  throw new Error(`Something in front of the server answered HTTP ${response.status}.`);
 }
 
 /** The one answer, or a subscription's answers as they come. */
 export async function* answers(response) {
-  if (!response.headers.get("Content-Type").startsWith("text/event-stream")) {
-    yield parse(await response.text());
+  if (!response.headers.get("Content-Type")?.startsWith("text/event-stream")) {
+    yield await onlyAnswer(response);
     return;
   }
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     for (const line of lines) if (line.startsWith("data: {")) yield parse(line.slice("data: ".length));
@@ -50,7 +52,7 @@ export async function* answers(response) {
 }
 
 export async function ask(query, variables, signal) {
-  const { data, errors } = parse(await (await post(query, variables, signal)).text());
+  const { data, errors } = await onlyAnswer(await post(query, variables, signal));
   if (errors) throw new Refusal(errors);
   return data;
 }

@@ -41,7 +41,10 @@ export const problemCards = (error) =>
   error.errors?.map(graphqlCard) ?? card({ message: error.message }, { via: "In the browser" });
 
 export const facts = (named) =>
-  h("dl.facts", Object.entries(named).map(([name, value]) => Boolean(value) && [h("dt", name), h("dd", {}, value)]));
+  h(
+    "dl.facts",
+    Object.entries(named).map(([name, value]) => Boolean(value) && [h("dt", name), h("dd", {}, value)]),
+  );
 
 const summary = (error) => [
   h(

@@ -10,7 +10,11 @@ export async function catalogPage(wanted, signal) {
   const entries = errorCatalog.map((entry) =>
     h(
       "li",
-      h("div", h("h3", entry.code), h("code.muted", `${entry.httpStatus} · ${entry.graphqlCode ?? "always data"}`)),
+      h(
+        "div",
+        h("h3", entry.code),
+        h("code.muted", `${entry.httpStatus} · ${entry.graphqlCode ?? "always data"}`),
+      ),
       h("div", pill(entry.category)),
       h("div", h("p", prose(entry.description)), h("p.muted", prose(entry.suggestion))),
     ),
@@ -24,7 +28,11 @@ export async function catalogPage(wanted, signal) {
   });
   filter(search, entries);
   return [
-    h("header", h("div", h("h2", "Error catalog"), h("p.muted", "Each code means the same on GraphQL, REST and MCP.")), search),
+    h(
+      "header",
+      h("div", h("h2", "Error catalog"), h("p.muted", "Each code means the same on GraphQL, REST and MCP.")),
+      search,
+    ),
     h("ul.panel.catalog", entries),
   ];
 }

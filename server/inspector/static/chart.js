@@ -15,6 +15,7 @@ export function chart(counts) {
   const last = Math.max(Math.floor(Date.now() / MINUTE), ...byMinute.keys());
   const columns = Array.from({ length: MINUTES }, (_, at) => byMinute.get(last - MINUTES + 1 + at) ?? []);
   const most = Math.max(...columns.map(total));
+  const inOrder = (column) => codes.flatMap(([code]) => column.filter((each) => each.code === code));
   const segment = ({ minute, code, count }) =>
     h("i", {
       title: `${new Date(minute).toLocaleTimeString([], { timeStyle: "short" })} ${code}: ${count}`,
@@ -24,9 +25,17 @@ export function chart(counts) {
   return h(
     "div.chart",
     h("span.muted", most ? `Up to ${most} a minute` : "No failures"),
-    h("div.bars", { "aria-hidden": "true" }, columns.map((column) => h("div", column.map(segment)))),
+    h(
+      "div.bars",
+      { "aria-hidden": "true" },
+      columns.map((column) => h("div", inOrder(column).map(segment))),
+    ),
     h("div.axis.muted", h("span", `${MINUTES} min ago`), h("span", "now")),
-    h("ul.legend", codes.map(([code, own]) =>
-      h("li", h("i", { "--hue": hues.get(code) }), link("catalog", code, code), h("b", total(own))))),
+    h(
+      "ul.legend",
+      codes.map(([code, own]) =>
+        h("li", h("i", { "--hue": hues.get(code) }), link("catalog", code, code), h("b", total(own))),
+      ),
+    ),
   );
 }

@@ -13,7 +13,10 @@ const CONNECTORS = `{
 
 export async function connectorsPage(_, signal) {
   const { connectors, environments } = await ask(CONNECTORS, null, signal);
-  const panels = h("div.stack", connectors.map((connector) => panel(connector, environments)));
+  const panels = h(
+    "div.stack",
+    connectors.map((connector) => panel(connector, environments)),
+  );
   const search = h("input", {
     type: "search",
     "aria-label": "Filter the actions and entities",
@@ -21,7 +24,11 @@ export async function connectorsPage(_, signal) {
     oninput: () => filter(search, panels.querySelectorAll("details")),
   });
   return [
-    h("header", h("div", h("h2", "Connectors"), h("p.muted", "What this caller may use, and where.")), search),
+    h(
+      "header",
+      h("div", h("h2", "Connectors"), h("p.muted", "What this caller may use, and where.")),
+      search,
+    ),
     connectors.length ? panels : empty("No connectors", "The project has none that this caller may use."),
   ];
 }
@@ -31,7 +38,12 @@ function panel({ name, driver, description, errorClasses, types, actions, entiti
     environment.bindings
       .filter((binding) => binding.connector === name)
       .map(({ alias, connection }) =>
-        h("div", h("code", `${environment.name}/${alias}`), ` → ${connection}`, environment.default && " (default)"),
+        h(
+          "div",
+          h("code", `${environment.name}/${alias}`),
+          ` → ${connection}`,
+          environment.default && " (default)",
+        ),
       ),
   );
   return h(
@@ -42,9 +54,14 @@ function panel({ name, driver, description, errorClasses, types, actions, entiti
       member(name, pill("entity", "business"), description, { key, operations, schema }),
     ),
     actions.map(({ name, description, readOnly, idempotent, params, output }) =>
-      member(name, readOnly ? pill("read", "good") : pill("write", "transient"), description, { idempotent, params, output }),
+      member(name, readOnly ? pill("read", "good") : pill("write", "transient"), description, {
+        idempotent,
+        params,
+        output,
+      }),
     ),
-    Object.keys(types).length > 0 && member("#/types", pill("types", "plain"), "What the schemas refer to.", types),
+    Object.keys(types).length > 0 &&
+      member("#/types", pill("types", "plain"), "What the schemas refer to.", types),
   );
 }
 

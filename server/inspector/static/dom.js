@@ -40,7 +40,11 @@ export const prose = (text) => (text ?? "").split("`").map((part, at) => (at % 2
 export function time(iso) {
   const moment = new Date(iso);
   const isToday = moment.toDateString() === new Date().toDateString();
-  return h("time", { datetime: iso, title: iso }, isToday ? moment.toLocaleTimeString() : moment.toLocaleString());
+  return h(
+    "time",
+    { datetime: iso, title: iso },
+    isToday ? moment.toLocaleTimeString() : moment.toLocaleString(),
+  );
 }
 
 /** Hides the items that lack the input's text. */

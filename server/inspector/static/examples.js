@@ -9,7 +9,10 @@ export function listExamples(examples, pick) {
   const choice = (example) =>
     h("label", h("input", { type: "radio", name: "example", onclick: () => pick(example) }), example.title);
   const groups = [...Map.groupBy(examples, (example) => example.group)];
-  fill($("#examples"), groups.map(([name, members]) => h("fieldset", h("legend", name), members.map(choice))));
+  fill(
+    $("#examples"),
+    groups.map(([name, members]) => h("fieldset", h("legend", name), members.map(choice))),
+  );
   search.hidden = examples.length <= MOST_UNFILTERED;
   search.value = "";
 }

@@ -12,7 +12,12 @@ const HEALTH = `{
   breakers { connection connector state } }`;
 
 export function failuresPage(id, signal) {
-  const input = h("input", { type: "search", value: id, "aria-label": "Request id", placeholder: "Paste a request id" });
+  const input = h("input", {
+    type: "search",
+    value: id,
+    "aria-label": "Request id",
+    placeholder: "Paste a request id",
+  });
   function find(event) {
     event.preventDefault();
     location.hash = `#/failures/${encodeURIComponent(input.value.trim())}`;
@@ -29,7 +34,7 @@ export function failuresPage(id, signal) {
       h("form.row", { onsubmit: find }, input, h("button", "Find"), id && link("failures", "", "Show all")),
     ),
     h(
-      "div.split",
+      id ? "div.split.chosen" : "div.split",
       live({ query: HEALTH, render: health, pause, signal }),
       live({ query: FAILURES, variables: { id: id || null }, render, pause, signal }),
     ),
@@ -40,8 +45,11 @@ const failureCard = (failure) =>
   h(
     "article.card",
     { "data-tone": failure.category },
-    h("header", h("span.via", time(failure.time)),
-      h("code.muted", [failure.connector, failure.operation].filter(Boolean).join("."))),
+    h(
+      "header",
+      h("span.via", time(failure.time)),
+      h("code.muted", [failure.connector, failure.operation].filter(Boolean).join(".")),
+    ),
     h("div.row", h("h3", link("catalog", failure.code, failure.code)), pill(failure.category)),
     h("p.message", failure.message),
     facts({
@@ -56,7 +64,11 @@ const health = ({ failureCounts, breakers }) => [
   h(
     "section.panel",
     h("header", h("h2", "Circuit breakers")),
-    h("ul.breakers", breakers.map(({ connection, connector, state }) =>
-      h("li", h("b", connection), h("span.muted", connector), pill(state)))),
+    h(
+      "ul.breakers",
+      breakers.map(({ connection, connector, state }) =>
+        h("li", h("b", connection), connector !== connection && h("span.muted", connector), pill(state)),
+      ),
+    ),
   ),
 ];

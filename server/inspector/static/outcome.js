@@ -13,17 +13,27 @@ export const introduction = () =>
   h(
     "div.empty",
     h("h3", "Run an operation, and its errors appear here"),
-    h("p", h("b", "As data"), " is what a back end did: a timeout, a conflict, a declined card. ",
-      "It is in the payload, with a code to branch on."),
-    h("p", h("b", "A GraphQL error"), " is what Clearfault refused: a bad query, an unknown name, ",
-      "a missing scope. It has the same members, in its extensions."),
+    h(
+      "p",
+      h("b", "As data"),
+      " is what a back end did: a timeout, a conflict, a declined card. ",
+      "It is in the payload, with a code to branch on.",
+    ),
+    h(
+      "p",
+      h("b", "A GraphQL error"),
+      " is what Clearfault refused: a bad query, an unknown name, ",
+      "a missing scope. It has the same members, in its extensions.",
+    ),
   );
 
 export function outcome({ data, errors = [] }, requestId, signal) {
   const fields = Object.entries(data ?? {}).filter(([, value]) => isObject(value));
   const runIds = new Set(
-    [...fields.map(([, value]) => runId(value)), ...errors.map((error) => error.extensions.hint?.runId)]
-      .filter(Boolean),
+    [
+      ...fields.map(([, value]) => runId(value)),
+      ...errors.map((error) => error.extensions.hint?.runId),
+    ].filter(Boolean),
   );
   const shown = [
     ...errors.map(graphqlCard),
@@ -33,7 +43,9 @@ export function outcome({ data, errors = [] }, requestId, signal) {
   return shown.length ? shown : h("div.empty", { "data-tone": "good" }, h("h3", "No errors in this answer"));
 }
 
-const runId = (value) => RUN_STATUSES.includes(value.status) && (value.runId ?? value.id);
+// An event has a status too, but its id is a number.
+const runId = (value) =>
+  RUN_STATUSES.includes(value.status) && typeof value.id === "string" && (value.runId ?? value.id);
 
 function payloadCards(name, { success, errors, error }, requestId) {
   const asData = (entry, path) =>

@@ -18,16 +18,23 @@ export function runsPage(id, signal) {
     entries.length > 0 && h("section.panel.entries", h("header", h("h2", title)), entries);
 
   const render = ({ runs, tasks }) => [
-    list("To decide", tasks.map((task) => entry(task.runId, task.title, "WAITING", time(task.createdAt), ` · ${task.flow}`))),
+    list(
+      "To decide",
+      tasks.map((task) => entry(task.runId, task.title, "WAITING", time(task.createdAt), ` · ${task.flow}`)),
+    ),
     list(
       "Latest runs",
-      runs.data.map((run) => entry(run.id, run.flow, run.status, time(run.createdAt), run.error && ` · ${run.error.code}`)),
+      runs.data.map((run) =>
+        entry(run.id, run.flow, run.status, time(run.createdAt), run.error && ` · ${run.error.code}`),
+      ),
     ) || empty("No runs yet", "Start a flow in the ", h("a", { href: "#/console" }, "console"), "."),
   ];
 
   return h(
-    "div.split",
+    id ? "div.split.chosen" : "div.split",
     live({ query: RUNS, render, pause: () => 2000, signal }),
-    id ? timeline(id, signal) : empty("Pick a run", "Its steps, attempts and undos appear here as they happen."),
+    id
+      ? timeline(id, signal)
+      : empty("Pick a run", "Its steps, attempts and undos appear here as they happen."),
   );
 }

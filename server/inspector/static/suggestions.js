@@ -76,7 +76,9 @@ async function operation(kind, field, signal) {
 
   const payload = (await describe(field.type)).fields;
   const data = payload.find(({ name }) => name === "data");
-  const leaves = isLeaf(data) ? null : (await describe(data.type)).fields.filter(isLeaf).slice(0, MOST_FIELDS);
+  const leaves = isLeaf(data)
+    ? null
+    : (await describe(data.type)).fields.filter(isLeaf).slice(0, MOST_FIELDS);
   const selection = leaves ? `data { ${leaves.map(({ name }) => name).join(" ") || "__typename"} }` : "data";
   const required = field.args.filter(isRequired);
   const declared = required.map(({ name, type }) => `$${name}: ${spelled(type)}`).join(", ");
@@ -98,7 +100,8 @@ const flowExample = (flow) => ({
   group: "Flows",
   title: flow.name,
   note: `${flow.description ?? ""} Running this starts a run.`,
-  query: "mutation ($flow: String!, $input: JSON) {\n  createRun(flow: $flow, input: $input) { id status }\n}",
+  query:
+    "mutation ($flow: String!, $input: JSON) {\n  createRun(flow: $flow, input: $input) { id status }\n}",
   variables: { flow: flow.name, input: fromSchema({ type: "object", ...flow.input }) },
 });
 

@@ -31,14 +31,19 @@ export function timeline(id, signal) {
       h(selector, { onclick: () => act(mutation, variables()).then(refresh) }, label);
 
     function decision(task) {
-      if (!comments.has(task.id)) comments.set(task.id, h("input", { "aria-label": "Comment", placeholder: "Comment" }));
+      if (!comments.has(task.id))
+        comments.set(task.id, h("input", { "aria-label": "Comment", placeholder: "Comment" }));
       const comment = comments.get(task.id);
       const verdict = (approve) => () => ({ id: task.id, approve, comment: comment.value || null });
       return h(
         "div.task",
         h("b", task.title),
-        h("div.row", comment, button("button.primary", "Approve", DECIDE, verdict(true)),
-          button("button", "Reject", DECIDE, verdict(false))),
+        h(
+          "div.row",
+          comment,
+          button("button.primary", "Approve", DECIDE, verdict(true)),
+          button("button", "Reject", DECIDE, verdict(false)),
+        ),
       );
     }
 
@@ -70,23 +75,45 @@ export function timeline(id, signal) {
   }
 
   const act = (mutation, variables) =>
-    ask(mutation, variables).then(() => fill(refusals), (error) => fill(refusals, problemCards(error)));
+    ask(mutation, variables).then(
+      () => fill(refusals),
+      (error) => fill(refusals, problemCards(error)),
+    );
 
-  return live({ query: RUN, variables: { id }, render, pause: ({ run }) => PAUSES[run.status] ?? null, signal });
+  return live({
+    query: RUN,
+    variables: { id },
+    render,
+    pause: ({ run }) => PAUSES[run.status] ?? null,
+    signal,
+  });
 }
 
 function rows(run) {
-  const undos = run.steps.flatMap((step) => step.undo ?? []).sort((a, b) => a.startedAt.localeCompare(b.startedAt));
+  const undos = run.steps
+    .flatMap((step) => step.undo ?? [])
+    .sort((a, b) => a.startedAt.localeCompare(b.startedAt));
   // The axis ends at the last thing that happened, so the browser's clock plays no part.
   const spans = [...run.steps, ...undos].flatMap((step) => [step, ...step.attempts]);
   const start = Date.parse(run.createdAt);
-  const end = spans.reduce((last, span) => Math.max(last, Date.parse(span.finishedAt ?? span.startedAt)), start + 1);
+  const end = spans.reduce(
+    (last, span) => Math.max(last, Date.parse(span.finishedAt ?? span.startedAt)),
+    start + 1,
+  );
   const place = (iso) => (iso ? (Date.parse(iso) - start) / (end - start) : 1);
   return [
-    h("ol.steps", { "aria-label": "Steps" }, run.steps.map((step) => row(step, place))),
+    h(
+      "ol.steps",
+      { "aria-label": "Steps" },
+      run.steps.map((step) => row(step, place)),
+    ),
     undos.length > 0 && [
       h("h4.strip", "Rollback"),
-      h("ol.steps", { "aria-label": "Undos" }, undos.map((undo) => row(undo, place))),
+      h(
+        "ol.steps",
+        { "aria-label": "Undos" },
+        undos.map((undo) => row(undo, place)),
+      ),
     ],
   ];
 }
