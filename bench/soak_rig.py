@@ -1,0 +1,131 @@
+"""What the soak runs against: a server, two upstreams and PostgreSQL, and the ways to break them."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import httpx
+from backends import program
+from flow_rig import TOKEN, call, free_port
+from processes import SERVER_CORE, Process, listening, output
+
+# Each fault, and a code that callers must get while it lasts.
+FAULTS = {
+    "hang": "timeout",
+    "reset": "connection-error",
+    "garbage": "upstream-parse-error",
+    "upstream restart": "connection-error",
+    "PostgreSQL restart": "transient-storage-error",
+}
+
+_NAMED = {"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}}
+_API = {
+    "read": {"method": "GET", "path": "/"},
+    "write": {"method": "POST", "path": "/{name}", "params": _NAMED},
+}
+_NOTE = {"table": "notes", "key": "name", "fields": {"name": {"type": "string"}}}
+# Shorter than the defaults, so that a breaker opens and closes again with each fault.
+_QUICK = {"timeout": "1s", "breaker": {"min-calls": 20, "window": "1s", "cooldown": "500ms"}}
+
+
+class Rig:
+    def __init__(self, running: ExitStack) -> None:
+        self._folder = folder = Path(
+            running.enter_context(tempfile.TemporaryDirectory(prefix="clearfault-soak-"))
+        )
+        self.log, self._ledger = folder / "server.log", folder / "ledger"
+        self._flaky_port, healthy_port, self._postgres_port, self.port = (free_port() for _ in range(4))
+        self._database = f"postgresql://postgres@127.0.0.1:{self._postgres_port}/postgres"
+
+        self._owner = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+        if self._owner:
+            shutil.chown(folder, self._owner)
+        self._postgres("init", "-o", "-U postgres -A trust -E UTF8 --locale=C --no-sync")
+        self._start_postgres()
+        running.callback(self._postgres, "stop", "-m", "immediate", check=False)
+        self.sql("create table notes (name text primary key)")
+
+        self._flaky_life = running.enter_context(ExitStack())
+        self._flaky = self._start_upstream(self._flaky_life, self._flaky_port)
+        self._write_project(self._start_upstream(running, healthy_port).url)
+        clearfault = Path(sys.executable).with_name("clearfault")
+        variables = {"CLEARFAULT_OWNER_TOKEN": TOKEN, "CLEARFAULT_STATE": self._database, "NO_PROXY": "*"}
+        scopes = "--scope", "invoke:*", "--scope", "write:*", "--scope", "read:*"
+        self.token = output(clearfault, "token", "create", *scopes, "--project", folder, variables=variables)
+        command = [clearfault, "serve", folder, "--port", str(self.port)]
+        self.server = running.enter_context(
+            listening(command, self.port, self.log, core=SERVER_CORE, variables=variables)
+        )
+
+    def begin(self, fault: str) -> None:
+        if fault == "PostgreSQL restart":
+            self._postgres("stop", "-m", "immediate")
+        elif fault == "upstream restart":
+            os.kill(self._flaky.pid, signal.SIGKILL)
+            self._flaky_life.close()
+        else:
+            self._set_mode(fault)
+
+    def end(self, fault: str) -> None:
+        if fault == "PostgreSQL restart":
+            self._start_postgres()
+        elif fault == "upstream restart":
+            self._flaky = self._start_upstream(self._flaky_life, self._flaky_port)
+        else:
+            self._set_mode("calm")
+
+    def sql(self, statement: str) -> list[str]:
+        return output(program("psql"), self._database, "-XqAt", "-c", statement).splitlines()
+
+    def applied(self) -> list[str]:
+        """The name of each write that reached a back end."""
+        return self._ledger.read_text().split() + self.sql("select name from notes")
+
+    def sockets(self) -> int:
+        count = 0
+        for descriptor in Path(f"/proc/{self.server.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                count += str(descriptor.readlink()).startswith("socket:")
+        return count
+
+    def _set_mode(self, mode: str) -> None:
+        httpx.put(f"{self._flaky.url}/{mode}", trust_env=False, verify=False).raise_for_status()
+
+    def _start_upstream(self, life: ExitStack, port: int) -> Process:
+        command = [sys.executable, Path(__file__).with_name("soak_upstream.py"), str(port), self._ledger]
+        return life.enter_context(listening(command, port, self._folder / "upstream.log"))
+
+    def _start_postgres(self) -> None:
+        options = f"-p {self._postgres_port} -h 127.0.0.1 -k {self._folder} -c fsync=off"
+        self._postgres("start", "-l", "log", "-o", options)
+
+    def _postgres(self, *arguments: str, check: bool = True) -> None:
+        command = [program("pg_ctl"), "--silent", "-D", "data", *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._owner, check=check, stdout=subprocess.DEVNULL)
+
+    def _write_project(self, healthy_url: str) -> None:
+        settings = {
+            "default-environment": "flaky",
+            "connections": {
+                "healthy": {"connector": "api", "base-url": healthy_url},
+                "flaky": {"connector": "api", "base-url": self._flaky.url} | _QUICK,
+                "db": {"connector": "db", "url": self._database} | _QUICK,
+            },
+            "environments": {"flaky": {"api": "flaky", "db": "db"}, "healthy": {"api": "healthy"}},
+        }
+        steps = [call("read", "") | {"with": {}}, call("write", "${input.name}")]
+        files: dict[str, Any] = {
+            "clearfault.yaml": settings,
+            "api.connector.yaml": {"name": "api", "driver": "http", "actions": _API},
+            "db.connector.yaml": {"name": "db", "driver": "sql", "entities": {"note": _NOTE}},
+            "save.flow.yaml": {"name": "save", "environments": ["flaky"], "input": _NAMED, "steps": steps},
+        }
+        for name, content in files.items():
+            (self._folder / name).write_text(json.dumps(content))
