@@ -25,6 +25,10 @@ def graphql(query: str, at: str, expected: Callable[[int], Any], **variables: An
     return Call(body({"query": query, "variables": variables}), at, expected)
 
 
+def always(value: Any) -> Callable[[int], Any]:
+    return lambda _: value
+
+
 def unseen(call: Call) -> Call:
     """The operation has a new name each time, and so a new text."""
     return replace(call, body=call.body.replace('"query (', f'"query Q{NEW}(', 1))
@@ -44,7 +48,7 @@ def _with_orders(number: int) -> list[Record]:
 
 
 def _refusal(_: int) -> Record:
-    extensions = {
+    extensions: Record = {
         "code": "NOT_FOUND",
         "errorCode": "not-found",
         "category": "permanent",
@@ -96,11 +100,11 @@ class Ours:
     def failed_user(self, on: str, code: str, status: int, mark: str) -> Call:
         error = {"code": code, "message": ANY, "retryable": status == 503, "upstream": {"status": status}}
         payload = {"data": None, "success": False, "errors": [error]}
-        return replace(self.user(on), at="data.crmGetUser", expected=lambda _: payload, mark=mark)
+        return replace(self.user(on), at="data.crmGetUser", expected=always(payload), mark=mark)
 
     def failed_invoke(self, on: str, mark: str) -> Call:
         payload = {"data": None, "success": False, "errors": [ANY]}
-        return replace(self.invoke(on), at="data.invokeConnector", expected=lambda _: payload, mark=mark)
+        return replace(self.invoke(on), at="data.invokeConnector", expected=always(payload), mark=mark)
 
     def thrown(self) -> Call:
         return _thrown(self.INVOKE)
@@ -126,9 +130,16 @@ class Ours:
     def rest(self) -> Call:
         return Call(body({"id": ID}), "data", user, path="/v1/connectors/crm/actions/get-user")
 
+    def mcp(self) -> Call:
+        arguments = {"connector": "crm", "action": "get-user", "params": {"id": ID}}
+        params = {"name": "invoke_connector", "arguments": arguments}
+        request = body({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+        accept = "application/json, text/event-stream"
+        return Call(request, "result.structuredContent.data", user, path="/mcp", accept=accept)
+
 
 class Theirs:
-    """The schema of peers/handwritten/schema.graphql. Mesh makes its `user` and `users` from the OpenAPI document."""
+    """peers/handwritten/schema.graphql. Mesh makes the same `user` and `users` from peers/openapi.yaml."""
 
     def user(self) -> Call:
         return graphql(f"query ($id: Int!) {{ user(id: $id) {{ {FIELDS} }} }}", "data.user", user, id=ID)

@@ -1,9 +1,11 @@
-"""Times Clearfault and its peers, each on one core, and prints Markdown tables. Linux only.
+"""Times Clearfault and its peers, each on one core, and prints Markdown tables. Needs Linux and two cores.
 
-scripts/bench                                   everything but `memory`
-scripts/bench call rows --servers clearfault,apollo
-scripts/bench memory                            a million requests
-scripts/bench call --hold typed                 keeps that entry under load, for a profiler
+  scripts/bench                                        all but `memory`
+  scripts/bench call rows --servers clearfault,apollo
+  scripts/bench memory                                 a million requests
+  scripts/bench call --hold typed                      keeps that entry under load, for a profiler
+
+A wrong answer, before or under load, ends the run with status 1. A missed target does not.
 """
 
 import argparse
@@ -11,82 +13,154 @@ import os
 import signal
 import sys
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from backends import backends
+from client_speed import compare_clients
+from footprint import time_starts, watch_memory
 from load import Load, Sample
-from processes import LOAD_CORE
-from report import Report
+from processes import LOAD_CORE, SERVER_CORE, Process
+from report import Report, describe_run
 from servers import SERVERS, Fleet
-from workloads import WORKLOADS, Workload, label
+from workloads import MAIN, MOST_MEGABYTES, OTHER, WORKLOADS, Entry, Workload, label
+
+DEFAULT = [*WORKLOADS, "start", "clients"]
 
 
-def checked_load(fleet: Fleet, workload: Workload, name: str) -> Load:
-    entry = workload.entries[name]
-    load = Load(label(name), fleet.get(entry.server), entry.call, fleet.token(entry.call.caller))
-    load.check(entry.call.ids)
-    return load
+class Options(argparse.Namespace):
+    workloads: list[str]
+    servers: list[str]
+    rounds: int
+    seconds: int
+    requests: int
+    hold: str | None
 
 
-def measure(fleet: Fleet, workload: Workload, options: argparse.Namespace) -> dict[str, list[Sample]]:
-    names = [name for name, entry in workload.entries.items() if entry.server in options.servers]
-    loads = {name: checked_load(fleet, workload, name) for name in names}
-    for load in loads.values():
-        load.run(options.warm_up, workload.connections)
-    samples: dict[str, list[Sample]] = {name: [] for name in names}
-    for _ in range(options.rounds):
+class Heat:
+    """Workloads that share their servers. Each starts when it is first needed."""
+
+    def __init__(self, fleet: Fleet, running: ExitStack) -> None:
+        self._fleet, self._running = fleet, running
+        self._started: dict[str, Process] = {}
+
+    def warmed_up(self, name: str, entry: Entry, connections: int) -> Load:
+        seconds = 1
+        if entry.server not in self._started:
+            self._started[entry.server] = self._running.enter_context(self._fleet.fresh(entry.server))
+            seconds = SERVERS[entry.server].warm_up
+        token = self._fleet.token(entry.call.caller)
+        load = Load(label(name), self._started[entry.server], entry.call, token)
+        load.check(entry.call.ids)
+        load.run(seconds, connections)
+        return load
+
+    def measure(self, workload: Workload, options: Options) -> dict[str, list[Sample]]:
+        loads = {
+            name: self.warmed_up(name, entry, workload.connections)
+            for name, entry in workload.entries.items()
+            if entry.server in options.servers
+        }
+        samples, order = {name: list[Sample]() for name in loads}, [*loads]
+        for _ in range(options.rounds):
+            for name in order:
+                samples[name].append(loads[name].run(options.seconds, workload.connections))
+            order.reverse()
+        return samples
+
+
+def run_heat(fleet: Fleet, report: Report, names: list[str], options: Options) -> list[float]:
+    """Clearfault's memory in each of its turns."""
+    megabytes: list[float] = []
+    with ExitStack() as running:
+        heat = Heat(fleet, running)
         for name in names:
-            samples[name].append(loads[name].run(options.seconds, workload.connections))
-        names.reverse()
-    return samples
+            workload = WORKLOADS[name]
+            print(f"{name} ...", file=sys.stderr)
+            if samples := heat.measure(workload, options):
+                report.workload(workload, samples)
+            for entry, taken in samples.items():
+                if workload.entries[entry].server == "clearfault":
+                    megabytes += [each.megabytes for each in taken]
+    return megabytes
 
 
-def hold(fleet: Fleet, workload: Workload, name: str) -> None:
-    name = name or next(iter(workload.entries))
-    if name not in workload.entries:
-        raise SystemExit(f"The entries of this workload are: {'; '.join(workload.entries)}")
-    load = checked_load(fleet, workload, name)
+def compare(fleet: Fleet, options: Options) -> None:
+    report, chosen = Report(), options.workloads
+    describe_run(options.servers, options.rounds, options.seconds)
+    if megabytes := run_heat(fleet, report, [name for name in MAIN if name in chosen], options):
+        report.limit("Memory under that load", "Peak MB", MOST_MEGABYTES, max(megabytes))
+    for name in OTHER:
+        if name in chosen:  # on new servers, because a process seldom gives memory back
+            run_heat(fleet, report, [name], options)
+    if "start" in chosen:
+        time_starts(fleet, report, options.servers, options.rounds)
+    if "clients" in chosen:
+        compare_clients(fleet, options.rounds, options.seconds)
+    if "memory" in chosen:
+        watch_memory(fleet, report, options.requests)
+    report.close()
+
+
+def hold(heat: Heat, workload: Workload, name: str) -> None:
+    load = heat.warmed_up(name, workload.entries[name], workload.connections)
     print(f"{label(name)}: pid {load.server.pid}, {load.server.url}. Ctrl-C ends it.", flush=True)
     while True:
         sample = load.run(5, workload.connections)
-        cost = sample.cpu_seconds / sample.requests * 1e6
-        print(f"{sample.rate:,.0f}/s, {cost:,.0f} µs of CPU each, {sample.megabytes:.0f} MB", flush=True)
+        cost = f"{sample.cpu_microseconds:,.0f} µs of CPU each"
+        print(f"{sample.rate:,.0f}/s, {cost}, {sample.megabytes:.0f} MB", flush=True)
 
 
-def parse() -> argparse.Namespace:
-    known = [*WORKLOADS]
+def parse() -> Options:
+    def count(text: str) -> int:
+        if int(text) < 1:
+            raise ValueError
+        return int(text)
+
+    def names(text: str) -> list[str]:
+        return text.split(",")
+
+    known = [*DEFAULT, "memory"]
     parser = argparse.ArgumentParser(
         "scripts/bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("workloads", nargs="*", default=known, help=", ".join(known))
-    add("--servers", type=lambda text: text.split(","), default=[*SERVERS], help=", ".join(SERVERS))
-    add("--rounds", type=int, default=3)
-    add("--seconds", type=int, default=2, help="of each entry in each round")
-    add("--warm-up", type=int, default=2, metavar="SECONDS")
+    add("workloads", nargs="*", default=DEFAULT, help=", ".join(known))
+    add("--servers", type=names, default=[*SERVERS], help=", ".join(SERVERS))
+    add("--rounds", type=count, default=3)
+    add("--seconds", type=count, default=2, help="of each entry in each round")
+    add("--requests", type=count, default=1_000_000, help="for `memory`")
     add("--hold", nargs="?", const="", metavar="ENTRY", help="by default, the workload's first")
-    options = parser.parse_args()
+    options = parser.parse_args(namespace=Options())
     if unknown := (set(options.workloads) - set(known)) | (set(options.servers) - set(SERVERS)):
         parser.error(f"unknown: {', '.join(sorted(unknown))}")
+    if options.hold is not None:
+        if options.workloads[0] not in WORKLOADS:
+            parser.error(f"--hold does not go with {options.workloads[0]}")
+        entries = WORKLOADS[options.workloads[0]].entries
+        options.hold = options.hold or next(iter(entries))
+        if options.hold not in entries:
+            parser.error(f"--hold takes one of: {'; '.join(entries)}")
+    if LOAD_CORE == SERVER_CORE:
+        parser.error("it needs two cores")
     return options
 
 
 def main() -> None:
-    options, report = parse(), Report()
+    options = parse()
     os.sched_setaffinity(0, [LOAD_CORE])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), ExitStack() as running:
+    with ExitStack() as running:
         folder = Path(running.enter_context(tempfile.TemporaryDirectory(prefix="clearfault-bench-")))
-        fleet = Fleet(running, folder, running.enter_context(backends(folder)))
-        if options.hold is not None:
-            hold(fleet, WORKLOADS[options.workloads[0]], options.hold)
-        for name in options.workloads:
-            print(f"{name} ...", file=sys.stderr)
-            if samples := measure(fleet, WORKLOADS[name], options):
-                report.workload(WORKLOADS[name], samples)
-    report.close()
+        fleet = Fleet(folder, running.enter_context(backends(folder)))
+        if options.hold:
+            hold(Heat(fleet, running), WORKLOADS[options.workloads[0]], options.hold)
+        else:
+            compare(fleet, options)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -42,6 +42,11 @@ class Sample:
     def rate(self) -> float:
         return self.requests / self.seconds
 
+    @property
+    def cpu_microseconds(self) -> float:
+        """The server's, for one request."""
+        return self.cpu_seconds / self.requests * 1e6
+
 
 class Load:
     def __init__(self, name: str, server: Process, call: Call, token: str) -> None:
@@ -83,6 +88,8 @@ class Load:
         requests, microseconds, p99, wrong, lost = map(int, printed.splitlines()[-1].split())
         if wrong or lost:
             raise SystemExit(f"{self._name}: {wrong} wrong answers and {lost} socket errors in {requests}")
+        if not requests:
+            raise SystemExit(f"{self._name} gave no answer in {seconds} s")
         server.settle()
         return Sample(requests, microseconds / 1e6, p99 / 1e3, peak, used)
 

@@ -1,9 +1,16 @@
 """Markdown tables, ready for docs/performance.md."""
 
+import platform
+import re
 from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
 from statistics import median
 
+from backends import program
 from load import Sample
+from processes import output
+from servers import SERVERS
 from workloads import Workload, label
 
 
@@ -21,7 +28,16 @@ class Report:
         rows = [
             [label(name), *_figures(taken), f"{ratio(first, name):.2f}"] for name, taken in samples.items()
         ]
-        head = ["Server", "Requests/s", "Range", "p99 ms", "Peak MB", "Core busy", "First row ÷ this"]
+        head = [
+            "Server",
+            "Requests/s",
+            "Range",
+            "p99 ms",
+            "Peak MB",
+            "CPU µs",
+            "Core busy",
+            "First row ÷ this",
+        ]
         table(f"{workload.title}; {workload.connections} connections", head, rows)
         for each in workload.targets:
             if each.entry in samples and each.against in samples:
@@ -29,9 +45,12 @@ class Report:
                     ratio(each.entry, each.against),
                     f"{label(each.entry)} ÷ {label(each.against)}",
                 )
-                self.target(workload.title, what, f"{each.ratio:g}", f"{reached:.2f}", reached >= each.ratio)
+                self._judge(workload.title, what, f"{each.ratio:g}", f"{reached:.2f}", reached >= each.ratio)
 
-    def target(self, work: str, what: str, wanted: str, reached: str, is_met: bool) -> None:
+    def limit(self, work: str, what: str, most: float, reached: float) -> None:
+        self._judge(work, what, f"under {most:g}", f"{reached:.2f}", reached < most)
+
+    def _judge(self, work: str, what: str, wanted: str, reached: str, is_met: bool) -> None:
         self._targets.append(
             [work.partition(" (")[0], what, wanted, reached, "met" if is_met else "**missed**"]
         )
@@ -39,6 +58,19 @@ class Report:
     def close(self) -> None:
         if self._targets:
             table("Targets", ["Work", "Measure", "Target", "Reached", "Result"], self._targets, texts=2)
+
+
+def describe_run(servers: list[str], rounds: int, seconds: int) -> None:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
+    rows = [
+        ["Processor", f"{models[0]}. The server has one core; wrk and the back ends share another"],
+        ["Rounds", f"{rounds} of {seconds} s. Figures are medians, but for the peak of resident memory"],
+        ["Python", f"{platform.python_version()}, Strawberry {version('strawberry-graphql')}"],
+        ["Node", output("node", "--version")],
+        ["PostgreSQL", output(program("pg_ctl"), "--version").split()[2] + ", without fsync"],
+    ]
+    rows += [[SERVERS[name].title, packages] for name in servers if (packages := SERVERS[name].packages())]
+    table("The run", ["What", "Which"], rows, texts=2)
 
 
 def table(title: str, head: Sequence[str], rows: Iterable[Sequence[str]], texts: int = 1) -> None:
@@ -60,5 +92,6 @@ def _figures(samples: list[Sample]) -> list[str]:
         f"{number(min(rates))} to {number(max(rates))}",
         number(median(each.p99_ms for each in samples)),
         f"{max(each.megabytes for each in samples):.0f}",
+        number(median(each.cpu_microseconds for each in samples)),
         f"{min(1, median(each.cpu_seconds / each.seconds for each in samples)):.0%}",
     ]

@@ -5,7 +5,7 @@ import secrets
 import sys
 import time
 from collections.abc import Generator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -26,6 +26,16 @@ class Server:
     folder: str
     command: list[str]
     build: tuple[str, ...] = ()
+
+    @property
+    def warm_up(self) -> int:
+        """Seconds. V8 takes about five to reach its full speed, and Python compiles nothing."""
+        return 1 if self.command[0] in (CLEARFAULT, sys.executable) else 5
+
+    def packages(self) -> str:
+        manifest = HERE / self.folder / "package.json"
+        pinned: dict[str, str] = json.loads(manifest.read_text())["dependencies"] if manifest.exists() else {}
+        return ", ".join(f"{name} {version}" for name, version in pinned.items())
 
 
 SERVERS = {
@@ -51,20 +61,21 @@ SERVERS = {
 }
 
 
-def install(folder: Path) -> None:
+def install(server: Server) -> None:
+    folder = HERE / server.folder
     manifest, stamp = folder / "package.json", folder / "node_modules" / ".installed"
     if manifest.exists() and not (stamp.exists() and stamp.read_text() == manifest.read_text()):
-        print(f"Installing {', '.join(json.loads(manifest.read_text())['dependencies'])}", file=sys.stderr)
+        print(f"Installing {server.packages()}", file=sys.stderr)
         options = ["--no-audit", "--no-fund", "--no-package-lock", "--ignore-scripts"]
         output("npm", "install", *options, folder=folder, variables=_QUIET)
         stamp.write_text(manifest.read_text())
 
 
 class Fleet:
-    """Starts each server when it is first needed, and keeps it until `running` closes."""
+    """The servers, set up for the back ends."""
 
-    def __init__(self, running: ExitStack, folder: Path, backends: dict[str, str]) -> None:
-        self.folder, self._running = folder, running
+    def __init__(self, folder: Path, backends: dict[str, str]) -> None:
+        self.folder = folder
         self.variables = (backends | _QUIET) | {
             "NODE_ENV": "production",
             "GRAPHILE_ENV": "production",
@@ -74,16 +85,12 @@ class Fleet:
             "JWT_SECRET": secrets.token_hex(32),
         }
         self.prepare = cache(self._prepare)
-        self.get = cache(self._get)
 
     def _prepare(self, name: str) -> None:
         server = SERVERS[name]
-        install(HERE / server.folder)
+        install(server)
         if server.build:
             output(*server.build, folder=HERE / server.folder, variables=self.variables)
-
-    def _get(self, name: str) -> Process:
-        return self._running.enter_context(self.fresh(name))
 
     @contextmanager
     def fresh(self, name: str) -> Generator[Process]:

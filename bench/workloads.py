@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
-from calls import RENAMED, Bare, Graphile, Ours, Theirs, unseen
+from calls import RENAMED, Bare, Graphile, Ours, Theirs, always, unseen
 from load import Call
 from records import user
 from servers import SERVERS
 
 ours, theirs, graphile, bare = Ours(), Theirs(), Graphile(), Bare()
+MOST_MEGABYTES = 120
+MOST_SECONDS_TO_START = 1
 HANDWRITTEN = ("apollo", "mercurius")
 MESH = ("mesh0", "mesh1")
 GRAPHILE = ("postgraphile4", "postgraphile5")
@@ -61,7 +63,7 @@ def _failures() -> Workload:
     typed = {
         "typed 404": ours.failed_user("missing", "not-found", 404, '"status":404'),
         "typed 503": replace(
-            open_circuit, at="data.crmGetUser.errors.0.code", expected=lambda _: "unavailable"
+            open_circuit, at="data.crmGetUser.errors.0.code", expected=always("unavailable")
         ),
         "typed 503, breaker off": ours.failed_user("down-no-breaker", "unavailable", 503, '"status":503'),
     }
@@ -82,10 +84,10 @@ def _postgres(title: str, our: Call, their: Call, limit: Call, ratio: float) -> 
 
 
 def _slow(call: Call) -> Call:
-    return replace(call, expected=lambda _: user(1))
+    return replace(call, expected=always(user(1)))
 
 
-TARGETED = {
+MAIN = {
     "call": Workload(
         "One call passed through",
         variants({"invoke": ours.invoke(), "typed": ours.user()})
@@ -108,6 +110,9 @@ TARGETED = {
     "pg-list": _postgres("list 100", ours.team(), graphile.team(), bare.team(), 2.5),
     "pg-get": _postgres("get by key", ours.customer(), graphile.customer(), bare.customer(), 1.1),
     "pg-insert": _postgres("insert", ours.insert(), graphile.insert(), bare.insert(), 1.2),
+}
+
+OTHER = {
     "access": Workload(
         "Credentials",
         variants(
@@ -124,10 +129,7 @@ TARGETED = {
         variants({"GraphQL": ours.invoke(), "REST": ours.rest()}),
         beat({"GraphQL": 1}, "REST"),
     ),
-}
-
-# The large answers come last, because a process seldom gives memory back.
-WORKLOADS = TARGETED | {
+    "mcp": Workload("One call as an MCP tool", variants({"GraphQL": ours.invoke(), "MCP": ours.mcp()})),
     "unseen": Workload(
         "A query never seen before", versus(unseen(ours.user()), unseen(theirs.user()), *HANDWRITTEN)
     ),
@@ -136,7 +138,7 @@ WORKLOADS = TARGETED | {
     ),
     "aliases": Workload(
         "100 typed rows, every field under an alias",
-        versus(ours.users(100, RENAMED), theirs.users(100, RENAMED), *HANDWRITTEN),
+        versus(ours.users(100, RENAMED), theirs.users(100, RENAMED), "mercurius"),
     ),
     "relations": Workload(
         "PostgreSQL: 100 rows with 3 related rows each",
@@ -151,19 +153,21 @@ WORKLOADS = TARGETED | {
         connections=500,
     ),
     "rows-1000": Workload(
-        "1,000 typed rows", versus(ours.users(1000), theirs.users(1000), *HANDWRITTEN), connections=4
+        "1,000 typed rows", versus(ours.users(1000), theirs.users(1000), "mercurius"), connections=4
     ),
     "rows-10000": Workload(
-        "10,000 typed rows", versus(ours.users(10_000), theirs.users(10_000), *HANDWRITTEN), connections=2
+        "10,000 typed rows", versus(ours.users(10_000), theirs.users(10_000), "mercurius"), connections=2
     ),
     "1mb": Workload(
         "1 MB of untyped JSON",
-        versus(ours.export(10_000), theirs.export(10_000), *HANDWRITTEN),
+        versus(ours.export(10_000), theirs.export(10_000), "mercurius"),
         connections=2,
     ),
     "10mb": Workload(
         "10 MB of untyped JSON",
-        versus(ours.export(100_000), theirs.export(100_000), *HANDWRITTEN),
+        versus(ours.export(100_000), theirs.export(100_000), "mercurius"),
         connections=2,
     ),
 }
+
+WORKLOADS = MAIN | OTHER
