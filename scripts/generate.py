@@ -7,10 +7,16 @@ import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from clearfault.errors.catalog import CATALOG, CATEGORIES, CLASS_CODES
-from clearfault.errors.classify import STATUS_CLASSES
-from clearfault.project.diagnostics import DIAGNOSTICS
+if TYPE_CHECKING:  # a type checker sees the folders, not the package that they are installed as
+    from ..errors.catalog import CATALOG, CATEGORIES, CLASS_CODES
+    from ..errors.classify import STATUS_CLASSES
+    from ..project.diagnostics import DIAGNOSTICS
+else:
+    from clearfault.errors.catalog import CATALOG, CATEGORIES, CLASS_CODES
+    from clearfault.errors.classify import STATUS_CLASSES
+    from clearfault.project.diagnostics import DIAGNOSTICS
 
 ROOT = Path(__file__).parents[1]
 NOTICE = "Written by scripts/generate.py from {}. Do not edit."
@@ -136,7 +142,7 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def formatted(source: str) -> str:
-    for command in (["check", "--select=I", "--fix"], ["format"]):
+    for command in (["check", "--select=I,UP028", "--fix", "--unsafe-fixes"], ["format"]):
         ruff = [sys.executable, "-m", "ruff", *command, "--quiet", "--stdin-filename=clients/python/_.py"]
         source = subprocess.check_output(ruff, input=source, cwd=ROOT, encoding="utf-8")
     return source

@@ -32,7 +32,7 @@ def parse_error_response(
     if entry is None:
         entry = _foreign(status, method)
     else:
-        metadata = _object(body.get("metadata"))
+        metadata = _object(_object(body).get("metadata"))
         origin = _stamped(origin, metadata.get("request_id"), metadata.get("timestamp"))
     entry.retry_after_ms = entry.retry_after_ms or _retry_after_ms(origin.headers.get("retry-after", ""))
     return error_of(entry, status, origin)
@@ -51,7 +51,7 @@ def error_from_response(response: httpx.Response) -> APIError:
 
 def error_from_graphql(error: Mapping[str, Any] | str, request_id: str | None = None) -> APIError:
     """Takes a GraphQL error, or one of a payload's `errors` with whichever fields were selected."""
-    given = {"message": error} if isinstance(error, str) else dict(error)
+    given: JsonObject = {"message": error} if isinstance(error, str) else dict(error)
     if extensions := _object(given.get("extensions")):
         given = extensions | {"code": extensions.get("errorCode"), "message": given.get("message")}
     entry = _entry(_completed(given)) or entry_of("api-error", str(given.get("message", "The call failed")))

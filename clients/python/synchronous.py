@@ -124,8 +124,7 @@ class Entity:
         after = None
         while True:
             page = self.list(where=where, order_by=order_by, first=page_size, after=after, **options)
-            for record in page.data:
-                yield record
+            yield from page.data
             if not (page.page_info.has_next_page and (after := page.page_info.end_cursor)):
                 return
 

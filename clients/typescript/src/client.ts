@@ -1,0 +1,240 @@
+import { Call, type Request } from "./call.js";
+import { APIError } from "./errors.js";
+import { isObject, stringifyJSON } from "./json.js";
+import { checked, type ClientOptions, type RequestOptions } from "./options.js";
+import type * as api from "./types.js";
+
+const LONGEST_WAIT = 25;
+
+type Optional<T> = { [Name in keyof T]?: T[Name] | undefined };
+type With<T> = RequestOptions & Optional<T>;
+type Filter = { where: api.JsonObject; orderBy: readonly string[] };
+type Paging = { first: number; after: string | null };
+type NewRun = { env: string; runId: string; recursionLimit: number };
+
+/** No encoding keeps a URL from resolving `.` and `..`, so they would name another route. */
+function segment(name: string, value: unknown): string {
+  if (typeof value !== "string" || /^\.{0,2}$|\p{Surrogate}/u.test(value)) {
+    throw new TypeError(`${name} must be a well-formed string other than '', '.' and '..'`);
+  }
+  return encodeURIComponent(value);
+}
+
+function keySegment(id: api.Key): string {
+  for (const part of isObject(id) ? Object.values(id) : [id]) {
+    if (Number.isInteger(part) && !Number.isSafeInteger(part)) {
+      throw new RangeError("id has lost digits: pass it as a bigint or a string");
+    }
+  }
+  const isJSON = isObject(id) || ["number", "bigint", "boolean"].includes(typeof id);
+  return segment("id", isJSON ? stringifyJSON(id) : id);
+}
+
+class Resource {
+  // Private, so that logging a client shows no token.
+  readonly #client: ClientOptions;
+
+  constructor(client: ClientOptions) {
+    this.#client = client;
+  }
+
+  protected call(request: Request, options: RequestOptions = {}): Call {
+    return new Call(this.#client, request, options);
+  }
+
+  protected async data<T>(request: Request, options?: RequestOptions): Promise<T> {
+    return (await this.call(request, options).send()).data as T;
+  }
+
+  protected async page<T>(request: Request, options: RequestOptions): Promise<api.Page<T>> {
+    const { data, pageInfo } = await this.call(request, options).send();
+    return { data, pageInfo } as api.Page<T>;
+  }
+}
+
+/** The records of one entity, on one connection. */
+export class Entity<T> extends Resource {
+  readonly #path: string;
+  readonly #query: { on: string | undefined };
+
+  constructor(client: ClientOptions, path: string, on: string | undefined) {
+    super(client);
+    this.#path = path;
+    this.#query = { on };
+  }
+
+  async get(id: api.Key, options?: RequestOptions): Promise<T> {
+    return this.data({ method: "GET", ...this.#record(id) }, options);
+  }
+
+  async create(data: Partial<T>, options?: RequestOptions): Promise<T> {
+    return this.data({ method: "POST", path: this.#path, query: this.#query, body: data }, options);
+  }
+
+  async update(id: api.Key, data: Partial<T>, options?: RequestOptions): Promise<T> {
+    return this.data({ method: "PATCH", ...this.#record(id), body: data }, options);
+  }
+
+  async delete(id: api.Key, options?: RequestOptions): Promise<T | null> {
+    return this.data({ method: "DELETE", ...this.#record(id) }, options);
+  }
+
+  async list(options: With<Filter & Paging> = {}): Promise<api.Page<T>> {
+    const { where, orderBy, first, after } = options;
+    const query = { ...this.#query, where: where && stringifyJSON(where), orderBy, first, after };
+    return this.page({ method: "GET", path: this.#path, query }, options);
+  }
+
+  /** Every record. A page is fetched when the one before it is used up. */
+  async *iterate(options: With<Filter & { pageSize: number }> = {}): AsyncGenerator<T, void> {
+    let after: string | null = null;
+    do {
+      const { data, pageInfo }: api.Page<T> = await this.list({ ...options, first: options.pageSize, after });
+      yield* data;
+      after = pageInfo.hasNextPage ? pageInfo.endCursor : null;
+    } while (after);
+  }
+
+  #record(id: api.Key) {
+    return { path: `${this.#path}/${keySegment(id)}`, query: this.#query };
+  }
+}
+
+export class Runs extends Resource {
+  /** Returns at once. With a `runId`, a repeat is `run-id-exists` and never a second run. */
+  async create(flow: string, input?: object, options: With<NewRun> = {}): Promise<api.Run> {
+    const { env, runId, recursionLimit } = options;
+    return this.data({ method: "POST", path: "runs", body: { flow, input, env, runId, recursionLimit } }, options);
+  }
+
+  /** `wait` is how many seconds the server may wait for the outcome. */
+  async get<Output = unknown>(id: string, options: With<{ wait: number }> = {}): Promise<api.Run<Output>> {
+    const { wait = 0 } = options;
+    if (!(Number.isInteger(wait) && wait >= 0 && wait <= LONGEST_WAIT)) {
+      throw new RangeError(`wait must be an integer from 0 to ${LONGEST_WAIT}`);
+    }
+    const path = `runs/${segment("id", id)}`;
+    return this.data({ method: "GET", path, query: { wait }, patience: wait * 1000 }, options);
+  }
+
+  /** The run once it has ended, well or not, or as it stands after `maxWait` seconds. */
+  async waitForOutcome<Output = unknown>(
+    id: string,
+    options: With<{ maxWait: number }> = {},
+  ): Promise<api.Run<Output>> {
+    const until = performance.now() + (options.maxWait ?? Infinity) * 1000;
+    for (;;) {
+      const wait = Math.ceil(Math.max(0, Math.min((until - performance.now()) / 1000, LONGEST_WAIT)));
+      const run = await this.get<Output>(id, { ...options, wait });
+      if (run.finishedAt || performance.now() >= until) return run;
+    }
+  }
+
+  async createAndWait<Output = unknown>(
+    flow: string,
+    input?: object,
+    options: With<NewRun & { maxWait: number }> = {},
+  ): Promise<api.Run<Output>> {
+    const { id } = await this.create(flow, input, options);
+    try {
+      return await this.waitForOutcome(id, options);
+    } catch (error) {
+      // The run goes on, so starting it again is not safe.
+      if (error instanceof APIError) Object.assign(error, { retryable: false, hint: { ...error.hint, runId: id } });
+      throw error;
+    }
+  }
+
+  /** Ends after `succeeded`, and throws the run's error. A lost connection is resumed. */
+  async *events(id: string, options: With<{ after: number }> = {}): AsyncGenerator<api.RunEvent, void> {
+    const path = `runs/${segment("id", id)}/events`;
+    yield* this.call({ method: "GET", path, query: { after: options.after } }, options).events();
+  }
+
+  async list(options: With<{ flow: string; status: api.RunStatus } & Paging> = {}): Promise<api.Page<api.Run>> {
+    const { flow, status, first, after } = options;
+    return this.page({ method: "GET", path: "runs", query: { flow, status, first, after } }, options);
+  }
+
+  async cancel(id: string, options?: RequestOptions): Promise<api.Run> {
+    return this.data({ method: "POST", path: `runs/${segment("id", id)}/cancel` }, options);
+  }
+
+  async retryUndo(id: string, options: With<{ includeUnknown: boolean }> = {}): Promise<api.Run> {
+    const body = { includeUnknown: options.includeUnknown };
+    return this.data({ method: "POST", path: `runs/${segment("id", id)}/retry-undo`, body }, options);
+  }
+
+  async share(id: string, options: With<{ expiresIn: number }> = {}): Promise<api.Share> {
+    const body = { expiresIn: options.expiresIn };
+    return this.data({ method: "POST", path: `runs/${segment("id", id)}/shares`, body }, options);
+  }
+
+  async revokeShare(id: string, options?: RequestOptions): Promise<void> {
+    await this.data({ method: "DELETE", path: `shares/${segment("id", id)}` }, options);
+  }
+}
+
+export class Tasks extends Resource {
+  async list(options?: RequestOptions): Promise<api.HumanTask[]> {
+    return this.data({ method: "GET", path: "tasks" }, options);
+  }
+
+  async decide(id: string, options: With<{ comment: string }> & { approve: boolean }): Promise<api.HumanTask> {
+    const body = { approve: options.approve, comment: options.comment };
+    return this.data({ method: "POST", path: `tasks/${segment("id", id)}/decision`, body }, options);
+  }
+}
+
+export class Client extends Resource {
+  readonly runs: Runs;
+  readonly tasks: Tasks;
+  readonly #settings: ClientOptions;
+
+  constructor(options: ClientOptions) {
+    const settings = checked(options);
+    super(settings);
+    this.#settings = settings;
+    this.runs = new Runs(settings);
+    this.tasks = new Tasks(settings);
+  }
+
+  async invoke<T = unknown>(
+    connector: string,
+    action: string,
+    params?: object,
+    options: With<{ on: string }> = {},
+  ): Promise<T> {
+    const path = `connectors/${segment("connector", connector)}/actions/${segment("action", action)}`;
+    return this.data({ method: "POST", path, query: { on: options.on }, body: params }, options);
+  }
+
+  entity<T = api.JsonObject>(connector: string, entity: string, options: Optional<{ on: string }> = {}) {
+    const path = `connectors/${segment("connector", connector)}/entities/${segment("entity", entity)}`;
+    return new Entity<T>(this.#settings, path, options.on);
+  }
+
+  async connectors(options?: RequestOptions): Promise<api.Connector[]> {
+    return this.data({ method: "GET", path: "connectors" }, options);
+  }
+
+  async connector(name: string, options?: RequestOptions): Promise<api.Connector> {
+    return this.data({ method: "GET", path: `connectors/${segment("name", name)}` }, options);
+  }
+
+  async environments(options?: RequestOptions): Promise<api.Environment[]> {
+    return this.data({ method: "GET", path: "environments" }, options);
+  }
+
+  async flows(options?: RequestOptions): Promise<api.Flow[]> {
+    return this.data({ method: "GET", path: "flows" }, options);
+  }
+
+  async errorCatalog(options?: RequestOptions): Promise<api.ErrorDefinition[]> {
+    return this.data({ method: "GET", path: "errors" }, options);
+  }
+
+  async reload(options?: RequestOptions): Promise<void> {
+    await this.data({ method: "POST", path: "reload" }, options);
+  }
+}

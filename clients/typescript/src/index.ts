@@ -1,0 +1,30 @@
+export { Client, type Entity, type Runs, type Tasks } from "./client.js";
+export type { Category, ErrorCode } from "./codes.js";
+export {
+  APIConnectionError,
+  APIConnectionTimeoutError,
+  APIError,
+  APIUserAbortError,
+  AuthenticationError,
+  BadRequestError,
+  ConfigurationError,
+  ConflictError,
+  FlowError,
+  FlowRecursionError,
+  MetricsError,
+  NotFoundError,
+  PermissionDeniedError,
+  RateLimitError,
+  SchemaVersionError,
+  SerializationError,
+  ServerError,
+  StepError,
+  StorageError,
+  TransientStorageError,
+  ValidationError,
+} from "./errors.js";
+export { adaptResult, apolloCacheOptions, cacheKey, graphcacheKeys } from "./graphql.js";
+export { parseJSON, stringifyJSON } from "./json.js";
+export type { ClientOptions, RequestOptions } from "./options.js";
+export { errorFromGraphQL, errorFromResponse, parseErrorResponse } from "./parsing.js";
+export type * from "./types.js";

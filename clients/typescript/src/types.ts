@@ -1,0 +1,129 @@
+import type { Category, ErrorCode } from "./codes.js";
+
+export type JsonObject = Record<string, unknown>;
+
+/** A composite key is an object. */
+export type Key = string | number | bigint | boolean | JsonObject;
+
+export interface ErrorDetail {
+  /** The field's path within the params or data. */
+  loc: string[];
+  msg: string;
+  type?: string | null;
+}
+
+/** An error as data, as a run holds it. `aborted` is the client's own code. */
+export interface ErrorEntry {
+  code: ErrorCode | "aborted";
+  message: string;
+  category: Category;
+  retryable: boolean;
+  details: ErrorDetail[];
+  class?: string | undefined;
+  suggestion?: string | undefined;
+  upstream?: { status?: number | null; code?: string | null } | undefined;
+  hint?: JsonObject | undefined;
+  retryAfterMs?: number | undefined;
+  outcomeUnknown?: boolean | undefined;
+  cause?: ErrorEntry | undefined;
+}
+
+export interface Page<T> {
+  data: T[];
+  pageInfo: { hasNextPage: boolean; endCursor: string | null };
+}
+
+export type RunStatus = "RUNNING" | "WAITING" | "SUCCEEDED" | "FAILED" | "CANCELLED";
+
+export interface StepRecord {
+  id: string;
+  kind: string;
+  target: string | null;
+  connection: string | null;
+  status: RunStatus | "UNKNOWN" | "SKIPPED" | "UNDONE" | "UNDO_FAILED";
+  startedAt: string;
+  finishedAt: string | null;
+  attempts: { startedAt: string; finishedAt: string | null; error: ErrorEntry | null }[];
+  output: unknown;
+  error: ErrorEntry | null;
+  undo: StepRecord | null;
+}
+
+export interface Run<Output = unknown> {
+  id: string;
+  flow: string;
+  env: string;
+  status: RunStatus;
+  input: unknown;
+  output: Output | null;
+  error: ErrorEntry | null;
+  steps: StepRecord[];
+  createdAt: string;
+  finishedAt: string | null;
+}
+
+export interface RunEvent {
+  id: number;
+  type: string;
+  at: string;
+  step?: string;
+  undo?: boolean;
+  status?: RunStatus;
+  output?: unknown;
+  error?: ErrorEntry;
+}
+
+export interface HumanTask {
+  id: string;
+  runId: string;
+  flow: string;
+  step: string;
+  title: string;
+  status: "PENDING" | "APPROVED" | "REJECTED" | "EXPIRED" | "CANCELLED";
+  createdAt: string;
+  expiresAt: string | null;
+  decidedBy: string | null;
+  comment: string | null;
+}
+
+export interface Share {
+  id: string;
+  runId: string;
+  url: string;
+  expiresAt: string;
+}
+
+interface Described {
+  name: string;
+  description: string | null;
+}
+
+export interface Connector extends Described {
+  driver: string;
+  actions: (Described & { params: JsonObject; output: unknown; readOnly: boolean; idempotent: boolean })[];
+  entities: (Described & { key: string[]; operations: string[]; schema: JsonObject; required: string[] })[];
+  errorClasses: string[];
+  types: JsonObject;
+}
+
+export interface Environment {
+  name: string;
+  default: boolean;
+  bindings: { alias: string; connection: string; connector: string }[];
+}
+
+export interface Flow extends Described {
+  environments: string[];
+  input: JsonObject | null;
+}
+
+export interface ErrorDefinition {
+  code: ErrorCode;
+  category: Category;
+  httpStatus: number;
+  graphqlCode: string | null;
+  retryable: boolean;
+  description: string;
+  suggestion: string;
+  class: string | null;
+}
