@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -13,22 +13,33 @@ from ..connectors.call import Call, Result
 from ..connectors.failures import mark_unknown
 from ..errors.entry import AppError, ErrorEntry
 from ..project.connector import Conduct
-from ..project.values import encode
+from ..project.values import encode, exact_number
 from ..state import idempotency as keys
 from .context import Context
 
 LONGEST_KEY = 255
 # A double click waits this long for the first click's result.
 LONGEST_WAIT = 5.0
+SECONDS_BETWEEN_LOOKS = 0.05
 # A holder stops at its request's deadline. This long after that, it is taken to have crashed.
 GRACE = 2.0
 
+_NULL = Raw(b"null")
 _canonical = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
+
+
+class _Hold(NamedTuple):
+    id: str
+    request: str
+    until: float
 
 
 class _Stored(msgspec.Struct):
     data: Raw
     errors: list[ErrorEntry]
+
+
+_read_stored = msgspec.json.Decoder(_Stored, float_hook=exact_number).decode
 
 
 def caller_key(context: Context) -> str | None:
@@ -52,50 +63,65 @@ async def once(
     id = call.idempotency_key = caller_key(context)
     if id is None:
         return await perform()
-    state, fingerprint = context.runtime.state, _digest(request)
-    left = context.deadline - asyncio.get_running_loop().time()
-    until, patience = time.time() + left + GRACE, time.time() + min(left, LONGEST_WAIT)
-    expiry = until + context.runtime.project.settings.retention.idempotency_keys
-    while not await keys.claim_key(state, id, fingerprint, now=time.time(), until=until, expiry=expiry):
-        if (key := await keys.read_key(state, id)) is None:
-            continue  # released just now
-        if key.request != fingerprint:
-            raise AppError("conflict", "This Idempotency-Key was already used for another request")
-        if key.result is not None:
-            stored = msgspec.json.decode(key.result, type=_Stored)
-            return Result(stored.data, stored.errors)
-        if key.held_until > time.time():
-            if time.time() > patience:
-                raise AppError(
-                    "locked", "A request with this Idempotency-Key is in flight", retry_after_ms=1000
-                )
-            await asyncio.sleep(0.05)
-        elif key.held_until != keys.UNHELD or not (conduct.idempotent or conduct.deduplicated):
-            await keys.pass_key(state, id, key.held_until, keys.UNHELD)
-            entry = ErrorEntry.of("timeout", "The first request with this Idempotency-Key never finished")
-            context.runtime.log("warning", context.request_id, mark_unknown(entry, conduct, callers_key=True))
-            return Result(errors=[entry])
-        elif await keys.pass_key(state, id, keys.UNHELD, until):
-            call.unknown_before = True
-            break
+    fingerprint, left = _digest(request), context.deadline - asyncio.get_running_loop().time()
+    hold = _Hold(id, fingerprint, until=time.time() + left + GRACE)
+    if earlier := await _take(context, hold, conduct, call, patience=time.time() + min(left, LONGEST_WAIT)):
+        return earlier
     try:
         result = await perform()
     except AppError as error:
-        await _record(context, id, until, call, Result(errors=[error.entry]))
+        await _record(context, hold, call, Result(errors=[error.entry]))
         raise
-    await _record(context, id, until, call, result)
+    await _record(context, hold, call, result)
     return result
 
 
-async def _record(context: Context, id: str, until: float, call: Call, result: Result) -> None:
-    state, error = context.runtime.state, result.errors[0] if result.errors else None
+async def _take(
+    context: Context, hold: _Hold, conduct: Conduct, call: Call, patience: float
+) -> Result | None:
+    """Takes hold of the key, or gives what became of an earlier request with it."""
+    state, (id, request, until) = context.runtime.state, hold
+    expiry = time.time() + context.runtime.project.settings.retention.idempotency_keys
+    # Each change fails if another request got to the key first, and then the key is read again.
+    while not await keys.claim_key(state, id, request, now=time.time(), until=until, expiry=expiry):
+        if (key := await keys.read_key(state, id)) is None:
+            continue
+        if key.request != request:
+            raise AppError("conflict", "This Idempotency-Key was already used for another request")
+        if key.result is not None:
+            data, errors = msgspec.structs.astuple(_read_stored(key.result))
+            return Result(None if data == _NULL else data, errors)
+        if key.held_until > time.time():
+            if time.time() > patience:
+                message = "A request with this Idempotency-Key is in flight"
+                raise AppError("locked", message, retry_after_ms=1000)
+            await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
+        elif key.held_until == keys.UNHELD and (conduct.idempotent or conduct.deduplicated):
+            if await keys.pass_key(state, id, keys.UNHELD, until):
+                call.unknown_before = True
+                break
+        elif await keys.pass_key(state, id, key.held_until, keys.UNHELD):
+            entry = ErrorEntry.of("timeout", "The first request with this Idempotency-Key never finished")
+            context.runtime.log("warning", context.request_id, mark_unknown(entry, conduct, callers_key=True))
+            return Result(errors=[entry])
+    return None
+
+
+async def _record(context: Context, hold: _Hold, call: Call, result: Result) -> None:
+    state, (id, request, until) = context.runtime.state, hold
+    error = result.errors[0] if result.errors else None
     try:
-        if error and (error.retryable or not call.sent) and (error.outcome_unknown or call.unknown_before):
+        if error is None or (call.sent and _is_final(error)):
+            stored = encode({"data": result.data, "errors": result.errors}).decode()
+            await keys.settle_key(state, id, request, stored)
+        elif error.outcome_unknown or call.unknown_before:
             await keys.pass_key(state, id, until, keys.UNHELD)
-        elif error and (error.retryable or not call.sent):
-            await keys.release_key(state, id, until)
         else:
-            await keys.settle_key(state, id, encode({"data": result.data, "errors": result.errors}).decode())
+            await keys.release_key(state, id, until)
     except AppError as failure:
         # The caller still gets the result. The key stays held, so no repeat can apply the write again.
         context.runtime.log("error", context.request_id, failure.entry, private=failure.private)
+
+
+def _is_final(error: ErrorEntry) -> bool:
+    return not error.retryable if error.outcome_unknown else error.category == "permanent"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .database import Queries
 
-# As `held_until`: nobody holds the key, and the outcome of its write is unknown.
+# As `held_until`: nobody holds the key. Without a result, the outcome of its write is unknown.
 UNHELD = 0.0
 
 
@@ -17,10 +17,10 @@ class Key(NamedTuple):
 async def claim_key(
     state: Queries, id: str, request: str, *, now: float, until: float, expiry: float
 ) -> bool:
-    """Whether the key was new, or had expired."""
+    """Whether the key was new, or had expired. One that is held does not expire."""
     sql = """insert into idempotency_keys values ($1, $2, $3, $4, null)
         on conflict (id) do update set request = $2, held_until = $3, expires_at = $4, result = null
-        where idempotency_keys.expires_at < $5 returning id"""
+        where idempotency_keys.expires_at < $5 and idempotency_keys.held_until < $5 returning id"""
     return bool(await state.fetch(sql, id, request, until, expiry, now))
 
 
@@ -36,8 +36,11 @@ async def pass_key(state: Queries, id: str, held_until: float, until: float) -> 
     return bool(await state.fetch(sql, id, held_until, until))
 
 
-async def settle_key(state: Queries, id: str, result: str) -> None:
-    await state.fetch("update idempotency_keys set result = $2 where id = $1 and result is null", id, result)
+async def settle_key(state: Queries, id: str, request: str, result: str) -> None:
+    """A holder that was taken to have crashed may still settle: a known outcome beats an unknown one."""
+    sql = """update idempotency_keys set result = $3, held_until = $4
+        where id = $1 and request = $2 and result is null"""
+    await state.fetch(sql, id, request, result, UNHELD)
 
 
 async def release_key(state: Queries, id: str, held_until: float) -> None:
@@ -45,4 +48,4 @@ async def release_key(state: Queries, id: str, held_until: float) -> None:
 
 
 async def prune_keys(state: Queries, now: float) -> None:
-    await state.fetch("delete from idempotency_keys where expires_at < $1", now)
+    await state.fetch("delete from idempotency_keys where expires_at < $1 and held_until < $1", now)
