@@ -5,11 +5,12 @@ its legs, and must be found again whatever the order of its parallel branches.
 """
 
 import asyncio
+import sqlite3
 import uuid
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from dbos import DBOS, DBOSConfig, SetWorkflowID, WorkflowSerializationFormat
 from sqlalchemy import URL
@@ -23,6 +24,17 @@ from ..state.sqlite import STATE_FILE
 BEATS = 10
 # DBOS takes a new thread for each write that waits, so a burst of legs queues here instead.
 CONCURRENT_WRITES = 4
+
+
+class _Unsynced(sqlite3.Connection):
+    """DBOS shares our write-ahead log, so the sync of a leg's claim covers the start of its workflow.
+
+    An end that a power cut loses only makes DBOS run a leg that is over, which does nothing.
+    """
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.execute("pragma synchronous = normal")
 
 
 class Engine:
@@ -52,7 +64,11 @@ class Engine:
         if isinstance(location, Path):
             url = URL.create("sqlite", database=str(location / STATE_FILE))
             # SQLite has one writer, and those who wait for it sleep: a queue for one connection is faster.
-            config |= {"system_database_url": url.render_as_string(), "sys_db_pool_size": 1}
+            config |= {
+                "system_database_url": url.render_as_string(),
+                "sys_db_pool_size": 1,
+                "db_engine_kwargs": {"connect_args": {"factory": _Unsynced}},
+            }
         else:
             config |= {
                 "system_database_url": location,
