@@ -1,0 +1,43 @@
+"""The examples of both pages, run against the demo. A comment after a print is what it must print."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from support.clients import tsc
+from support.programs import ROOT, require
+from support.server import Server, write_project
+
+
+@pytest.fixture(scope="module")
+def demo():
+    with Server() as server:
+        yield server
+
+
+def blocks(page, language, demo):
+    text = (ROOT / "docs" / page).read_text().replace("http://localhost:8000", demo.url)
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def check(source, *command):
+    promised = re.findall(r"(?:print|console\.log)\(.* (?:#|//) (.*)", source)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert promised
+    assert (done.stdout.splitlines(), done.stderr) == (promised, "")
+
+
+def test_the_python_examples(demo):
+    source = "".join(blocks("clients.md", "python", demo))
+    check(source, sys.executable, "-W", "error", "-c", source)
+
+
+def test_the_typescript_examples(demo, node):
+    files = {source.split()[1]: source for source in blocks("front-end-errors.md", "ts", demo)}
+    [files["client.ts"]] = blocks("clients.md", "ts", demo)
+    folder = write_project(node.folder / "examples", files)
+    tsc(folder, "--strict", "--skipLibCheck", "--module", "nodenext", *files)
+    for name in ("client", "with-apollo", "with-urql"):
+        check(files[f"{name}.ts"], require("node"), folder / f"{name}.js")
