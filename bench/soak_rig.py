@@ -120,7 +120,7 @@ class Rig:
             },
             "environments": {"flaky": {"api": "flaky", "db": "db"}, "healthy": {"api": "healthy"}},
         }
-        steps = [call("read", "") | {"with": {}}, call("write", "${input.name}")]
+        steps = [{"on": "api", "invoke": "read"}, call("write", "${input.name}")]
         files: dict[str, Any] = {
             "clearfault.yaml": settings,
             "api.connector.yaml": {"name": "api", "driver": "http", "actions": _API},

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -90,7 +91,13 @@ def capture_library_logs(redactor: Redactor) -> None:
         level=logging.WARNING, handlers=[_JsonHandler(redactor)], format="%(message)s", force=True
     )
     logging.captureWarnings(True)
+    threading.excepthook = sys.unraisablehook = _log_uncaught
     logging.getLogger("clearfault").setLevel(logging.INFO)
+
+
+def _log_uncaught(uncaught: Any) -> None:
+    if not isinstance(uncaught.exc_value, SystemExit):
+        logging.getLogger("python").error("Uncaught exception", exc_info=uncaught.exc_value)
 
 
 class _JsonHandler(logging.Handler):

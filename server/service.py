@@ -92,10 +92,10 @@ class Service:
             if self._runner is not None:
                 await self._runner.close()
             await self._chores.close()
+        self.log.flush()
         await self._gateway().close()
         await self.monitor.close()
         await self.state.close()
-        self.log.flush()
 
     def admit(self, request: object, scope: Scope, headers: dict[bytes, bytes]) -> None:
         """Sheds load. Whoever is admitted leaves `admission.in_flight` when it is done."""
@@ -145,7 +145,7 @@ class Service:
                 loaded, schema = await asyncio.to_thread(
                     successor, self.stage.runtime.project, self._redactor
                 )
-                await self._swap_in(loaded, schema, read_at if ask_siblings else None)
+                await self._swap_in(loaded, schema, self.stage, read_at if ask_siblings else None)
             except Exception as error:
                 raise as_staging_error(error) from None
             if others:
@@ -174,14 +174,19 @@ class Service:
                 others.have_read(read_at, refused=True)
             await others.report()
 
-    async def _swap_in(self, loaded: Loaded, schema: GraphQLSchema, ask_at: float | None = None) -> None:
+    async def _swap_in(
+        self, loaded: Loaded, schema: GraphQLSchema, old: Stage | None = None, ask_at: float | None = None
+    ) -> None:
         """Nothing that serves is changed until all that can fail has passed."""
         project, flows, drivers, _ = loaded
         auth, limits = project.settings.auth, project.settings.limits
         token, _ = await owner_token(auth, self.state)
         for secret in filter(None, (token, auth.jwt and auth.jwt.secret)):
             self._redactor.add(secret)
-        api, authenticator = Api(schema, limits), Authenticator(auth, token, self.state)
+        if old is not None and old.runtime.project.settings.auth == auth:
+            authenticator = old.authenticator  # with the keys that it has fetched, whose source may be down
+        else:
+            authenticator = Authenticator(auth, token, self.state)
         gateway = Gateway(project, drivers, self.state, self._redactor, self.meter)
         try:
             needs_runner = self._runner is None and (flows or await has_unfinished_runs(self.state))
@@ -200,12 +205,12 @@ class Service:
             self._runner.use(project, gateway, flows)
         if limits.rate != (self._limiter and self._limiter.rate):
             self._limiter = limits.rate and RateLimiter(limits.rate)
-        if hasattr(self, "stage"):
-            self._chores.spawn(self._retire(self._gateway()))
+        if old is not None:
+            self._chores.spawn(self._retire(old.runtime.gateway))
         runtime = Runtime(
             project, gateway, self.state, flows, self._runner, self.log, self.reload, self.monitor
         )
-        self.stage = Stage(runtime, api, authenticator, limits, has_public(loaded))
+        self.stage = Stage(runtime, Api(schema, limits), authenticator, limits, has_public(loaded))
 
     async def _retire(self, gateway: Gateway) -> None:
         """After the requests that may have seen it, it waits for the steps of runs that are on their way."""

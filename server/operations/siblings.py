@@ -17,6 +17,7 @@ from .meter import Snapshot
 SECONDS_BETWEEN_REPORTS = 1.0
 SECONDS_BETWEEN_LOOKS = 0.25
 DEAD_AFTER = 5.0
+LONGEST_RELOAD = 60.0
 
 
 class Siblings:
@@ -50,7 +51,8 @@ class Siblings:
             raise
 
     async def want_reload(self) -> bool:
-        return await workers.last_asked(self._state, self._me.server) > self._me.read_at
+        asked_at = await workers.last_asked(self._state, self._me.server)
+        return asked_at > max(self._me.read_at, self._me.asked_at)
 
     def have_read(self, at: float, *, refused: bool) -> None:
         self._me = self._me._replace(read_at=at, refused=int(refused))
@@ -61,6 +63,8 @@ class Siblings:
             live = list(filter(_is_live, await workers.list_workers(self._state, self._me.server)))
             if all(worker.read_at >= asked_at for worker in live):
                 break
+            if time.monotonic() > asked_at + LONGEST_RELOAD:
+                raise AppError("timeout", "Some workers are still loading the project")
             await asyncio.sleep(0.05)
         if refused := sum(worker.refused for worker in live):
             raise AppError(

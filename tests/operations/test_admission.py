@@ -1,6 +1,7 @@
 import json
 import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import httpx
@@ -11,15 +12,19 @@ from websockets.sync.client import connect
 from support.operations import RELOAD, call, code_of, hanging, metric, project
 from support.programs import eventually, is_listening
 from support.server import OWNER_TOKEN, bearer, cli, write_project
+from support.upstream import Answer
 
-PUBLIC = {"open": {"method": "GET", "path": "/read", "public": True}}
+ACTIONS = {
+    "open": {"method": "GET", "path": "/read", "public": True},
+    "retried": {"method": "GET", "path": "/down", "retry": {"max-attempts": 2, "backoff": "3s"}},
+}
 FLOW = {"wait.flow.yaml": {"name": "wait", "steps": [{"id": "ask", "approve": {"title": "Go on?"}}]}}
-LIST_TOOLS = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+TOOL_CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list_connectors"}}
 EVENTS = "subscription ($id: ID!) { runEvents(id: $id) { type } }"
 
 
 def files(upstream, **limits):
-    return project(upstream, {"main": {}, "other": {}}, PUBLIC, limits=limits) | FLOW
+    return project(upstream, {"main": {}, "other": {}}, ACTIONS, limits=limits) | FLOW
 
 
 @pytest.fixture(scope="module")
@@ -61,15 +66,18 @@ def websocket(server, token=OWNER_TOKEN):
         yield link
 
 
-def errors_on_every_door(server, token):
-    """(status, Retry-After, code) of GraphQL, REST and MCP, and the code on a WebSocket."""
+def assert_every_door_refuses(server, token, status, code):
     graphql, rest = server.post("{ __typename }", token=token), call(server, token=token)
-    mcp = server.rest("POST", "/mcp", token=token, json=LIST_TOOLS)
-    codes = graphql.json()["errors"][0]["extensions"]["errorCode"], code_of(rest), code_of(mcp)
+    assert [(each.status_code, "Retry-After" in each.headers) for each in (graphql, rest)] == [
+        (status, True)
+    ] * 2
+    assert (graphql.json()["errors"][0]["extensions"]["errorCode"], code_of(rest)) == (code, code)
     with websocket(server, token) as link:
-        on_socket = link.operate(query="{ __typename }")["payload"][0]["extensions"]["errorCode"]
-    answers = zip((graphql, rest, mcp), codes, strict=True)
-    return {(each.status_code, "Retry-After" in each.headers, code) for each, code in answers}, on_socket
+        assert link.operate(query="{ __typename }")["payload"][0]["extensions"]["errorCode"] == code
+    accept = {"Accept": "application/json, text/event-stream"}
+    mcp = server.rest("POST", "/mcp", token=token, json=TOOL_CALL, headers=accept).json()
+    body = json.loads(mcp["result"]["content"][0]["text"]) if code == "rate-limit" else mcp
+    assert body["error"]["code"] == code
 
 
 @contextmanager
@@ -88,7 +96,7 @@ def test_each_caller_has_its_own_rate_across_all_doors(limited):
     server = limited(rate={"requests": 3, "per": "1h"})
     first, second = token_of(server), token_of(server)
     assert [code_of(call(server, token=first)) for _ in range(4)] == [None, None, None, "rate-limit"]
-    assert errors_on_every_door(server, first) == ({(429, True, "rate-limit")}, "rate-limit")
+    assert_every_door_refuses(server, first, 429, "rate-limit")
     assert 1_100_000 < call(server, token=first).json()["error"]["retryAfterMs"] <= 1_200_000
     assert code_of(call(server, token=second)) is None
 
@@ -107,14 +115,14 @@ def test_anonymous_callers_are_counted_by_the_address_that_a_trusted_proxy_gives
 
 def test_an_untrusted_caller_cannot_choose_its_address(serve, upstream):
     upstream.on("GET /*", {})
-    server = serve(project(upstream, actions=PUBLIC, limits={"rate": {"requests": 1, "per": "1h"}}))
+    server = serve(project(upstream, actions=ACTIONS, limits={"rate": {"requests": 1, "per": "1h"}}))
     assert [from_address(server, each) for each in ("192.0.2.1", "192.0.2.2")] == [None, "rate-limit"]
 
 
 def test_past_its_capacity_every_door_sheds_and_the_health_routes_answer(limited):
     server = limited(**{"concurrent-requests": 3})
     with unfinished_requests(server, 3):
-        assert errors_on_every_door(server, OWNER_TOKEN) == ({(503, True, "unavailable")}, "unavailable")
+        assert_every_door_refuses(server, OWNER_TOKEN, 503, "unavailable")
         assert [server.http.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
     eventually(lambda: metric(server, "clearfault_requests_in_flight") == 0)
     assert code_of(call(server)) is None
@@ -135,6 +143,15 @@ def test_one_hung_back_end_leaves_room_for_the_others(limited, upstream):
             assert code_of(call(server, "other")) is None
         eventually(lambda: sum(each.done() for each in callers) == 8)
     assert [code_of(each.result()) for each in callers] == [None] * 4 + ["unavailable"] * 8
+
+
+def test_waiting_retries_do_not_use_up_the_capacity(limited, upstream):
+    server = limited(**{"concurrent-requests": 4})
+    upstream.on("GET /main/down", Answer({}, 503))
+    with ThreadPoolExecutor(3) as pool:
+        codes = pool.map(lambda _: code_of(call(server, action="retried")), range(3))
+    assert sorted(codes) == ["retry-exhausted", "unavailable", "unavailable"]
+    assert len(upstream.calls) == 4
 
 
 def test_one_query_may_hold_more_calls_than_the_server_takes_requests(limited):

@@ -1,5 +1,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -180,7 +181,12 @@ def test_calls_do_not_pile_up_behind_a_hung_back_end(server, upstream):
         eventually(lambda: len(upstream.calls) == 2)
         error = call(server, "narrow", "write").json()["error"]
         assert (error["code"], error["retryAfterMs"], error["retryable"]) == ("unavailable", 1000, True)
+        unwaited = partial(
+            metric, server, "clearfault_call_duration_seconds_bucket", connection="narrow", le="0.5"
+        )
+        before = unwaited()
         assert codes(server, "narrow", 5) == ["unavailable"] * 5
+        assert unwaited() == before + 5
         assert codes(server, "plain", 1) == [None]
     assert [each.result().status_code for each in held] == [200, 200]
     assert codes(server, "narrow", 1) == [None]

@@ -12,7 +12,7 @@ FAILURES = """query ($id: ID, $first: Int) { failures(requestId: $id, first: $fi
     time requestId level code category message connector operation connection private } }"""
 NOISY = {
     "noisy.py": """
-        import logging, warnings
+        import logging, threading, warnings
         from clearfault.connectors import ConnectorError, Driver
         class Noisy(Driver):
             async def invoke(self, action, params, call):
@@ -20,6 +20,9 @@ NOISY = {
                     raise ConnectorError("Overloaded", private="x" * 4000)
                 logging.getLogger("vendor").warning("key %s\\nsecond line", params["text"])
                 warnings.warn(params["text"])
+                thread = threading.Thread(target=int, args=[params["text"]])
+                thread.start()
+                thread.join()
                 raise KeyError(params["text"])""",
     "noisy-1.dist-info/METADATA": "Name: noisy\nVersion: 1\n",
     "noisy-1.dist-info/entry_points.txt": "[clearfault.drivers]\nnoisy = noisy:Noisy\n",
@@ -142,6 +145,7 @@ def test_what_a_library_logs_is_json_without_secrets(server):
     said = {line["logger"]: line["message"] for line in lines if "logger" in line}
     assert said["vendor"] == "key [redacted]\nsecond line"
     assert "UserWarning: [redacted]" in said["py.warnings"]
+    assert said["python"].endswith("with base 10: '[redacted]'")
     assert SECRET not in server.output
     assert OWNER_TOKEN not in server.output
 

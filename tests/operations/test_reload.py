@@ -45,6 +45,14 @@ def test_only_the_owner_reloads(server):
     assert server.refusal(RELOAD, token=token)["errorCode"] == "owner-only"
 
 
+def test_a_reload_applies_a_new_owner_token(serve, upstream):
+    server = serve(project(upstream))
+    write_project(server.folder, project(upstream, auth={"owner-token": "the-next-owner-token"}))
+    assert server.field(RELOAD) is True
+    assert server.refusal("{ __typename }")["errorCode"] == "authentication-error"
+    assert server.field("{ __typename }", token="the-next-owner-token") == "Query"
+
+
 def test_a_bad_project_is_refused_with_its_diagnostics_and_the_old_one_serves(server):
     write_project(server.folder, {"api.connector.yaml": BROKEN})
     refusal = server.refusal(RELOAD)
