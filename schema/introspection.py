@@ -13,7 +13,7 @@ from graphql import (
     GraphQLNonNull,
     GraphQLObjectType,
     GraphQLSchema,
-    execute_sync,
+    execute_sync,  # pyright: ignore[reportUnknownVariableType]
 )
 from graphql.language import ast
 
@@ -67,11 +67,11 @@ def _visible_part(schema: GraphQLSchema, context: Context) -> GraphQLSchema:
     def shown(kind: Any) -> Any:
         """A copy without the fields that the caller may not use. What only they led to goes with them."""
         if isinstance(kind, GraphQLList | GraphQLNonNull):
-            wrapper: Any = kind
+            wrapper = cast(Any, kind)
             return wrapper.__class__(shown(wrapper.of_type))
         if not isinstance(kind, GraphQLObjectType | GraphQLInterfaceType):
             return kind
-        made = copy(kind)
+        made = cast(Any, copy(kind))
         made.fields, made.interfaces = {}, ()
         pending.append((kind, made))
         return made

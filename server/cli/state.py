@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+LATEST_DATE = 2e11  # a `datetime` ends with the year 9999
+
 commands = typer.Typer()
 tokens = typer.Typer(description="Scoped tokens, for services and agents.", no_args_is_help=True)
 
@@ -111,8 +113,10 @@ def list_(project: ProjectOption = HERE) -> None:
     from ...state.tokens import list_tokens
 
     for token in _in_state(_project(project), list_tokens):
-        end = token.expires_at and datetime.fromtimestamp(min(token.expires_at, 2e11), UTC)
-        expiry = end.isoformat(timespec="seconds") if end else "never"
+        expiry = "never"
+        if token.expires_at is not None:
+            end = datetime.fromtimestamp(min(token.expires_at, LATEST_DATE), UTC)
+            expiry = end.isoformat(timespec="seconds")
         print(token.id, " ".join((token.name or "-").split()), expiry, " ".join(token.scopes), sep="\t")
 
 

@@ -51,7 +51,7 @@ SHOP = {
     },
 }
 FLOWS = {
-    "quick": {"allow": _MEMBERS, "steps": [{"on": "crm", "invoke": "status"}]},
+    "quick": {"allow": _MEMBERS, "steps": [{"on": "db", "list": "order"}]},
     "review": {"allow": _MEMBERS, "steps": [{"approve": {"title": "Go on?"}}]},
 }
 ORDERS = "create table orders (id integer primary key, buyer text not null, item text);"
@@ -109,7 +109,7 @@ def service(server, *scopes, state=None):
 
 
 def verdict(server, token, query, variables=None, **options):
-    """ "ok", or the code of the refusal or of the payload's first error."""
+    """Gives "ok", or the code of the refusal or of the payload's first error."""
     return verdict_of(server.graphql(query, variables, token=token, **options))
 
 
