@@ -134,18 +134,22 @@ def _plausible_branches(facts: JsonObject) -> list[list[jsonschema_rs.Validation
     return [errors for errors in branches if not errors or errors[0].kind.as_dict().get("types") != ["null"]]
 
 
+def closed(params: JsonObject, types: Types) -> JsonObject:
+    """An undeclared param is refused: it is a typo, or a way to reach what the file does not offer."""
+    shape = flatten(params, types)
+    schema: JsonObject = {"type": "object"} | params
+    if {"additionalProperties", "anyOf", "oneOf", "patternProperties"} & shape.keys():
+        return schema
+    declared = dict.fromkeys((*shape.get("properties", ()), *shape.get("required", ())), True)
+    return schema | {"properties": declared | schema.get("properties", {}), "additionalProperties": False}
+
+
 class Params:
     """An action's params: `set:` applied, defaults filled in, and checked."""
 
     def __init__(self, action: Action, types: Types) -> None:
-        shape = flatten(action.params_schema, types)
-        properties: JsonObject = shape.get("properties", {})
-        schema: JsonObject = {"type": "object"} | action.params_schema
-        if "additionalProperties" not in shape and not {"anyOf", "oneOf", "patternProperties"} & shape.keys():
-            # An undeclared param is refused: it is a typo, or a way to reach what the file does not offer.
-            declared = dict.fromkeys((*properties, *shape.get("required", ())), True)
-            schema |= {"properties": declared | schema.get("properties", {}), "additionalProperties": False}
-        self._input = Input(schema, types)
+        properties: JsonObject = flatten(action.params_schema, types).get("properties", {})
+        self._input = Input(closed(action.params_schema, types), types)
         flat = {name: flatten(inner, types) for name, inner in properties.items()}
         defaults = {name: inner.get("default") for name, inner in flat.items()}
         self._defaults = {} if action.patches else {k: v for k, v in defaults.items() if v is not None}

@@ -7,8 +7,9 @@ from urllib.parse import quote
 
 from strawberry.utils.str_converters import to_camel_case
 
+from ...connectors.inputs import closed
 from ...project.connector import Action, Entity, Guarded, Verb
-from ...project.schemas import flatten
+from ...project.schemas import flatten, subschemas
 from ...project.values import JsonObject
 from ...resolvers import access, listings, runs
 from ...resolvers.access import AnyConnector
@@ -107,7 +108,7 @@ class _Writer:
 
     def _action(self, route: Route, connector: AnyConnector, action: Action) -> tuple[str, JsonObject]:
         path = _filled(route, connector, action)
-        params = self.schemas.of_connector(connector, {"type": "object"} | action.params_schema)
+        params = self.schemas.of_connector(connector, closed(action.params_schema, connector.types))
         output = self.schemas.of_connector(connector, action.output or {})
         is_required = "required" in flatten(action.params_schema, connector.types)
         operation = self._operation(route, path, or_null(output), params, is_required)
@@ -119,8 +120,7 @@ class _Writer:
         path, schemas = _filled(route, connector, entity), self.schemas
         record = schemas.of_connector(connector, entity.record_schema(connector))
         if entity.fields:
-            for name in record["properties"].keys() - {*entity.required, *entity.keys}:
-                record["properties"][name] = or_null(record["properties"][name])
+            _loosen(record, {*entity.required, *entity.keys})
         record = schemas.add(f"{connector.name}.{entity.name}.record", record)
         data = {"type": "array", "items": record} if verb == "list" else or_null(record)
         body = schemas.of_connector(connector, entity.data_schema(connector, verb)) if route.has_body else {}
@@ -145,7 +145,7 @@ class _Writer:
         return operation
 
     def _new_run(self, flow: JsonObject, generic: JsonObject) -> JsonObject:
-        input = {"type": "object"} | (flow["input"] or {})
+        input = closed(flow["input"], {}) if flow["input"] else {"type": "object"}
         properties = generic["properties"] | {
             "flow": {"type": "string", "const": flow["name"]},
             "env": {"type": "string", "enum": flow["environments"]},
@@ -189,6 +189,15 @@ class _Writer:
 def _filled(route: Route, connector: AnyConnector, member: Guarded) -> str:
     name = quote(member.name, safe="")
     return template(route.path).format(connector=connector.name, action=name, entity=name, id="{id}")
+
+
+def _loosen(record: JsonObject, never_null: set[str]) -> None:
+    """A stored value may be null, and a time may lack the zone that OpenAPI's formats promise."""
+    for _, inner in list(subschemas(record)):
+        if inner.get("format") in ("date-time", "time"):
+            del inner["format"]
+    for name in record["properties"].keys() - never_null:
+        record["properties"][name] = or_null(record["properties"][name])
 
 
 def _parameter(name: str, place: str, schema: JsonObject, *, as_json: bool = False) -> JsonObject:

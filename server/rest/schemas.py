@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from typing import Any
+from typing import Any, cast
 
 import strawberry
 from strawberry.annotation import StrawberryAnnotation
@@ -66,8 +66,9 @@ class Schemas:
             return {"type": _SCALARS[kind]} if kind in _SCALARS else {}
         if definition.name not in self.named:
             # Entered before its fields, which may refer back to it.
-            schema = self.named[definition.name] = object_of({}) | {"description": definition.description}
-            for field in definition.fields:
+            schema = self.named[definition.name] = object_of({})
+            schema["description"] = definition.description
+            for field in cast(list[Any], definition.fields):
                 name = field.graphql_name or to_camel_case(field.python_name)
                 schema["properties"][name] = self._of_resolved(field.type) | {
                     "description": field.description

@@ -1,10 +1,9 @@
 """The route table, which drives dispatch, `Allow` and the OpenAPI document."""
 
-import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 from urllib.parse import unquote
 
 from ...errors.entry import AppError, near_names
@@ -33,10 +32,11 @@ class Route:
 
     def __post_init__(self) -> None:
         self.query = Arguments.of(self.handle)
-        body = self.handle.__annotations__.get("body")
+        body: Any = self.handle.__annotations__.get("body")
         self.has_body = body is not None
-        is_ours = inspect.isclass(body) and issubclass(body, Fields)
-        self.body = Arguments(body, "validation-error") if is_ours else None
+        # Any other body is the connector's to check.
+        is_ours = isinstance(body, type) and issubclass(body, Fields)
+        self.body = Arguments(cast(Any, body), "validation-error") if is_ours else None
 
 
 class Table:

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -14,7 +15,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from support.doors import BIG, scoped_token
-from support.programs import ROOT
+from support.programs import ROOT, node
 from support.server import OWNER_TOKEN, bearer
 from support.upstream import Answer
 
@@ -76,9 +77,14 @@ def agent(connect, request):
 
 def post(server, tool, arguments, **options):
     """`arguments` is JSON text, which no client has rounded."""
-    call = f'{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"{tool}","arguments":{arguments}}}}}'
+    params = f'{{"name":"{tool}","arguments":{arguments}}}'
+    call = f'{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}'
     headers = {"Content-Type": "application/json", "Accept": "application/json", "X-Request-Id": "mine"}
     return server.rest("POST", "/mcp", content=call, headers=headers, **options)
+
+
+def body_of(response):
+    return json.loads(response.json()["result"]["content"][0]["text"])
 
 
 def test_the_tools_are_as_documented(agent):
@@ -139,6 +145,15 @@ def test_a_failure_is_an_error_result_with_the_rest_body(server, agent, upstream
     )
 
 
+def test_the_typescript_client_accepts_a_success_and_a_failure(server, upstream):
+    upstream.on(f"GET /users/{BIG}", {"id": BIG})
+    printed = node(Path(__file__).with_name("node"), "call.js", f"{server.url}/mcp", OWNER_TOKEN, BIG, 404)
+    results = [json.loads(line) for line in printed.splitlines()]
+    found, missing = (json.loads(result["content"][0]["text"]) for result in results)
+    assert [result["isError"] for result in results] == [False, True]
+    assert (found["data"], missing["error"]["code"]) == ({"id": BIG}, "not-found")
+
+
 def test_wrong_arguments_are_each_named(agent):
     error = agent.failure("list_entities", connector="shop", order_by=["id"], where="id = 1")["error"]
     assert (error["code"], sorted(detail["msg"] for detail in error["details"])) == (
@@ -179,6 +194,16 @@ def test_a_flow_gives_its_output_or_the_id_of_its_failed_run(agent, upstream):
     assert (error["code"], error["cause"]["code"]) == ("step-invocation-error", "declined")
     run = agent.data("get_run", id=error["hint"]["runId"])
     assert (run["status"], run["error"]) == ("FAILED", error)
+
+
+def test_a_run_that_outlasts_the_wait_can_be_followed(serve):
+    project = "{environments: {dev: {}}, limits: {request-timeout: 500ms}}"
+    flow = "{name: ask, steps: [{approve: {title: Go on}}]}"
+    server = serve({"clearfault.yaml": project, "flows/ask.flow.yaml": flow})
+    error = body_of(post(server, "run_flow", '{"flow":"ask"}'))["error"]
+    assert (error["code"], error["retryable"]) == ("timeout", False)
+    run = body_of(post(server, "get_run", json.dumps({"id": error["hint"]["runId"], "wait": 25})))["data"]
+    assert (run["flow"], run["finishedAt"]) == ("ask", None)
 
 
 def test_a_key_gives_one_effect_as_a_header_an_argument_or_on_rest(server, connect, upstream):

@@ -6,6 +6,7 @@ import sys
 from itertools import cycle
 from pathlib import Path
 
+import jsonschema_rs
 import pytest
 
 from support.doors import scoped_token
@@ -56,6 +57,7 @@ def test_it_has_the_schemas_of_the_project(document):
     assert schemas["crm.User"]["properties"]["manager"] == user
     assert json_schema(found["shop.customer.create"]["requestBody"])["required"] == ["name", "email"]
     assert json_schema(found["shop.stock.get"]["parameters"][0])["required"] == ["shelf", "slot"]
+    assert json_schema(found["crm.refund"]["requestBody"])["additionalProperties"] is False
     assert schemas["NewRun.pay"]["properties"]["input"]["required"] == ["name"]
     assert found["crm.status"]["security"] == [{}, {"bearer": []}]
     assert found["crm.status"]["parameters"][0]["schema"]["enum"] == [
@@ -65,6 +67,14 @@ def test_it_has_the_schemas_of_the_project(document):
         "prod/crm-us",
     ]
     assert "shop.stock.delete" not in found
+
+
+def test_a_record_with_nulls_or_a_time_without_a_zone_fits_its_schema(server, document):
+    for entity, member, value in [("stock", "counted", "2024-05-01T09:30:00"), ("customer", "city", None)]:
+        [record] = server.rest("GET", f"/v1/connectors/shop/entities/{entity}?first=1").json()["data"]
+        assert record[member] == value
+        schema = document["components"]["schemas"][f"shop.{entity}.record"]
+        jsonschema_rs.validate(schema, record, validate_formats=True)
 
 
 def test_it_shows_only_what_the_caller_may_use(server):

@@ -6,6 +6,7 @@ import pytest
 
 from support.doors import BIG, scoped_token
 from support.programs import eventually
+from support.server import bearer, cli
 from support.upstream import Answer
 
 CRM = "/v1/connectors/crm/actions"
@@ -126,7 +127,7 @@ def test_a_text_id_is_decoded_once_and_stays_text(server, name):
 
 def test_a_composite_key_is_an_object(server):
     key = quote('{"shelf": "a/b", "slot": 1}', safe="")
-    assert data(server.rest("GET", f"{STOCK}/{key}")) == {"shelf": "a/b", "slot": 1, "count": 5}
+    assert data(server.rest("GET", f"{STOCK}/{key}"))["count"] == 5
     error = failure(server.rest("GET", f"{STOCK}/a,1"), 400, "invalid-parameters")
     assert error["details"] == [{"loc": ["id"], "msg": "id must be of type object", "type": "type"}]
 
@@ -345,3 +346,27 @@ def test_events_stream_and_resume(server, start):
     assert server.rest("HEAD", path).headers["Content-Type"] == "text/event-stream"
     refusal(server.rest("GET", path, headers={"Last-Event-ID": "x"}), 400, "invalid-parameters")
     refusal(server.rest("GET", "/v1/runs/none/events"), 404, "not-found")
+
+
+def test_a_stream_ends_with_an_error_once_its_token_is_revoked(server, start):
+    token = scoped_token(server, "run:pay")
+    path = start(5000, token=token)
+    with server.http.stream("GET", f"{path}/events", headers=bearer(token)) as response:
+        cli("token", "revoke", token, "--project", server.folder)
+        eventually(lambda: server.rest("GET", path, token=token).status_code == 401)
+        server.rest("POST", f"{path}/cancel")
+        response.read()
+    *before, last = events(response)
+    assert (before[-1]["event"], last["event"], "id" in last) == ("step-waiting", "error", False)
+    assert (last["data"]["error"]["code"], "status" in last["data"]) == ("authentication-error", False)
+
+
+def test_only_the_owner_reloads(server):
+    refusal(server.rest("POST", "/v1/reload", token=scoped_token(server, "run:*")), 403, "owner-only")
+    assert data(server.rest("POST", "/v1/reload")) is True
+
+
+def test_behind_a_proxy_the_routes_and_the_document_follow_the_root_path(serve):
+    server = serve({"clearfault.yaml": "{}"}, "--root-path", "/gateway")
+    assert data(server.rest("GET", "/v1/connectors")) == []
+    assert server.rest("GET", "/openapi.json").json()["servers"] == [{"url": "/gateway"}]

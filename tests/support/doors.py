@@ -70,7 +70,11 @@ PROJECT = {
           stock:
             table: stock
             key: [shelf, slot]
-            fields: {shelf: {type: string}, slot: {type: integer}, count: {type: integer}}
+            fields:
+              shelf: {type: string}
+              slot: {type: integer}
+              count: {type: integer}
+              counted: {type: string, format: date-time}
             required: [shelf, slot]
             operations: [get, list, create, update]
     """,
@@ -104,9 +108,9 @@ def serve_project(serve, folder, upstream, *arguments):
                                     city text);
             insert into customers (name, email) values
                 ('Ada', 'ada@example.com'), ('Alan', 'alan@example.com'), ('Grace', 'grace@example.com');
-            create table stock (shelf text not null, slot integer not null, count integer,
+            create table stock (shelf text not null, slot integer not null, count integer, counted datetime,
                                 primary key (shelf, slot));
-            insert into stock values ('a/b', 1, 5);
+            insert into stock values ('a/b', 1, 5, '2024-05-01 09:30:00');
         """)
     return serve(write_project(folder, PROJECT), *arguments, env={"CRM_URL": upstream.url})
 
