@@ -89,8 +89,8 @@ class AsyncEntity:
     def __init__(self, wire: _AsyncWire, path: str, on: str | None) -> None:
         self._wire, self._path, self._on = wire, path, on
 
-    async def get(self, id: Key, **options: Unpack[Options]) -> JsonObject:
-        return await self._wire.data(JsonObject, "GET", self._record(id), options, on=self._on)
+    async def get(self, id: Key, **options: Unpack[Options]) -> Any:
+        return await self._wire.data(object, "GET", self._record(id), options, on=self._on)
 
     async def create(self, data: Mapping[str, Any], **options: Unpack[Options]) -> Any:
         """The record, or None if the back end does not return it."""
@@ -110,10 +110,10 @@ class AsyncEntity:
         first: int | None = None,
         after: str | None = None,
         **options: Unpack[Options],
-    ) -> Page[JsonObject]:
+    ) -> Page[Any]:
         conditions = None if where is None else encode(where)
         query = given(on=self._on, where=conditions, orderBy=order_by, first=first, after=after)
-        return await self._wire.send(self._wire.call("GET", self._path, options, **query), Page[JsonObject])
+        return await self._wire.send(self._wire.call("GET", self._path, options, **query), Page[Any])
 
     async def iterate(
         self,
@@ -122,7 +122,7 @@ class AsyncEntity:
         order_by: Sequence[str] | None = None,
         page_size: int | None = None,
         **options: Unpack[Options],
-    ) -> AsyncGenerator[JsonObject]:
+    ) -> AsyncGenerator[Any]:
         """Every record. A page is fetched when the one before it is used up."""
         after = None
         while True:

@@ -63,7 +63,8 @@ class Settings:
             url = httpx.URL(str(base_url))
         except httpx.InvalidURL:
             url = httpx.URL()
-        if url.scheme not in ("http", "https") or not url.host or url.userinfo or set("?#") & set(str(url)):
+        is_reachable = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16
+        if not is_reachable or url.userinfo or set("?#") & set(str(url)):
             raise misconfigured("base_url must be an http or https URL with no credentials or query")
         headers = {"accept": "application/json", "clearfault-version": "1"}
         if token is not None:

@@ -86,8 +86,8 @@ class Entity:
     def __init__(self, wire: _Wire, path: str, on: str | None) -> None:
         self._wire, self._path, self._on = wire, path, on
 
-    def get(self, id: Key, **options: Unpack[Options]) -> JsonObject:
-        return self._wire.data(JsonObject, "GET", self._record(id), options, on=self._on)
+    def get(self, id: Key, **options: Unpack[Options]) -> Any:
+        return self._wire.data(object, "GET", self._record(id), options, on=self._on)
 
     def create(self, data: Mapping[str, Any], **options: Unpack[Options]) -> Any:
         """The record, or None if the back end does not return it."""
@@ -107,10 +107,10 @@ class Entity:
         first: int | None = None,
         after: str | None = None,
         **options: Unpack[Options],
-    ) -> Page[JsonObject]:
+    ) -> Page[Any]:
         conditions = None if where is None else encode(where)
         query = given(on=self._on, where=conditions, orderBy=order_by, first=first, after=after)
-        return self._wire.send(self._wire.call("GET", self._path, options, **query), Page[JsonObject])
+        return self._wire.send(self._wire.call("GET", self._path, options, **query), Page[Any])
 
     def iterate(
         self,
@@ -119,7 +119,7 @@ class Entity:
         order_by: Sequence[str] | None = None,
         page_size: int | None = None,
         **options: Unpack[Options],
-    ) -> Generator[JsonObject]:
+    ) -> Generator[Any]:
         """Every record. A page is fetched when the one before it is used up."""
         after = None
         while True:

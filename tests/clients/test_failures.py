@@ -42,10 +42,13 @@ def things(client):
 
 def test_a_request_has_the_version_the_token_and_the_base_path(connect, upstream):
     upstream.on("GET /*", OK)
-    connect(f"{upstream.url}/behind/proxy/", "secret\n").entity("c", "thing", on="a/b").get("../x")
+    connect(f"{upstream.url}/behind/proxy/", "secret\n", headers={"idempotency-key": "k"}).entity(
+        "c", "thing", on="a/b"
+    ).get("../x")
     [call] = upstream.calls
     assert call.target == "/behind/proxy/v1/connectors/c/entities/thing/..%2Fx?on=a%2Fb"
     assert (call.headers["Clearfault-Version"], call.headers["Authorization"]) == ("1", "Bearer secret")
+    assert call.headers["Idempotency-Key"] == "k"
 
 
 @pytest.mark.parametrize(
@@ -90,6 +93,11 @@ def test_json_that_is_not_ours_keeps_the_request_id_of_the_header(things, upstre
     error = failure(things.get, 1)
     assert (error["code"], error["requestId"]) == ("not-found", "edge-1")
     assert "secret" not in str(error)
+
+
+def test_a_back_ends_empty_answer_is_no_failure(things, upstream):
+    upstream.on("GET /*", {"data": None}, {"data": [None], "pageInfo": {"hasNextPage": False}})
+    assert (things.get(1), things.iterate()) == (None, [None])
 
 
 def test_a_newer_servers_code_is_kept(things, upstream):
@@ -169,6 +177,7 @@ def test_bad_identifiers_and_waits_are_refused_before_any_request(client, things
         {"url": "localhost:8000"},
         {"url": "http://user:secret@127.0.0.1"},
         {"url": "http://127.0.0.1?a=1"},
+        {"url": "http://127.0.0.1:99999"},
         {"token": ""},
         {"token": "secret\nmore"},
         {"timeout": 0},

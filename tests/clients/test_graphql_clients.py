@@ -10,7 +10,7 @@ import pytest
 
 from support.clients import PACKAGES, tsc
 from support.programs import ROOT
-from support.server import OWNER_TOKEN, write_project
+from support.server import OWNER_TOKEN, bearer, write_project
 
 NORMALIZING = ("apollo", "urql")
 ALL = (*NORMALIZING, "urql-documents")
@@ -163,6 +163,31 @@ def test_runs_keep_their_own_steps_and_an_output_is_no_payload(play, kind):
     started, *_, again = play(kind, *starts, eu, us, eu)
     assert started["data"] == {"runLook": {"success": False, "id": 1}}
     assert (again["data"]["run"]["steps"], again["requests"]) == ([{"id": "find", "connection": "eu"}], [])
+
+
+@pytest.mark.parametrize("kind", NORMALIZING)
+def test_a_key_of_another_name_is_selected_as_id(play, kind):
+    record = "{ data { id: name note } }"
+    query, note = f'{{ shopCustomer(id: 1, on: "us") {record} }}', str(uuid.uuid4())
+    change = f'mutation {{ shopCustomerUpdate(id: 1, on: "us", data: {{note: "{note}"}}) {record} }}'
+    *_, again = play(kind, query, change, query)
+    assert (again["data"]["shopCustomer"]["data"]["note"], again["requests"]) == (note, [])
+
+
+def test_apollo_identifies_a_record_and_its_error_link_sees_a_failed_payload(play, node, server):
+    body = """
+        const { gql, HttpLink } = await load("@apollo/client");
+        const { ErrorLink } = await load("@apollo/client/link/error");
+        const { createApollo } = await load("./recipes/apollo.js");
+        const apollo = createApollo(new HttpLink(given.link)), seen = [];
+        const errorLink = new ErrorLink(({ error }) => void seen.push(cf.errorFromGraphQL(error.errors[0])));
+        apollo.setLink(errorLink.concat(apollo.link));
+        for (const query of given.queries) await apollo.query({ query: gql(query), errorPolicy: "all" });
+        const key = apollo.cache.identify({ __typename: "ShopOrder", id: 1, __on: "us" });
+        return [seen.map(({ code }) => code), apollo.cache.extract()[key].item];
+    """
+    link = {"uri": f"{server.url}/graphql", "headers": bearer(OWNER_TOKEN)}
+    assert node.run(body, link=link, queries=[CUSTOMER, MISSING]) == [["not-found"], "us item"]
 
 
 @pytest.mark.parametrize("method", ["GET", "POST"])

@@ -120,6 +120,13 @@ def test_a_token_function_is_asked_each_time_and_no_token_is_printed(node, upstr
     assert [call.headers["Authorization"] for call in upstream.calls] == ["Bearer t1", "Bearer t2"]
 
 
+def test_typescript_reads_big_integers_beside_long_text(node):
+    body = r"""const text = '"\\\n1234567890123456789 '.repeat(500_000);
+        const read = cf.parseJSON(cf.stringifyJSON({ text, id: 2n ** 70n }));
+        return [read.text === text, read.id]"""
+    assert node.run(body) == [True, 2**70]
+
+
 USE = """
     import { APIError, errorFromResponse, type ErrorCode } from "@clearfault/client";
     const error: APIError = await errorFromResponse(new Response("", { status: 429 }));

@@ -66,7 +66,7 @@ class Node:
     def __init__(self, folder, process):
         self.folder, self._process = folder, process
 
-    def run(self, body, **given):
+    def run(self, body, /, **given):
         """`body` sees the client's exports as `cf`, `given`, and `load` for imports."""
         print(json.dumps({"body": body, "given": given}), file=self._process.stdin, flush=True)
         answer = json.loads(self._process.stdout.readline())

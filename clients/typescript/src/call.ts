@@ -111,9 +111,13 @@ export class Call {
     const { signal, idempotencyKey } = this.#options;
     const { token, fetch: send = fetch } = this.#client;
     const body = method === "POST" || method === "PATCH" ? stringifyJSON(this.#request.body ?? {}) : null;
-    const given = { accept, "clearfault-version": "1", "content-type": body ? "application/json" : undefined };
+    const given = {
+      accept,
+      "clearfault-version": "1",
+      "content-type": body ? "application/json" : undefined,
+    };
     const headers = headersOf(
-      { ...given, ...this.#client.headers, ...this.#options.headers, "idempotency-key": idempotencyKey },
+      { ...given, "idempotency-key": idempotencyKey, ...this.#client.headers, ...this.#options.headers },
       typeof token === "function" ? await token() : token,
     );
     if (signal?.aborted) throw this.#aborted(false);
@@ -132,7 +136,8 @@ export class Call {
       startTimer,
       stopTimer,
       // A redirect would send a write again, or turn it into a GET.
-      fetch: () => send(this.#url(), { method, headers, body, redirect: "manual", signal: controller.signal }),
+      fetch: () =>
+        send(this.#url(), { method, headers, body, redirect: "manual", signal: controller.signal }),
       explain: (error: unknown) =>
         error instanceof APIError ? error : this.#lost(error, controller.signal.aborted),
       end() {
@@ -150,7 +155,9 @@ export class Call {
     const failed = "The connection to the server failed";
     const entry =
       cause === "ECONNREFUSED" || cause === "ENOTFOUND"
-        ? entryOf("connection-error", failed, { suggestion: "Check the base URL, and that the server is running." })
+        ? entryOf("connection-error", failed, {
+            suggestion: "Check the base URL, and that the server is running.",
+          })
         : timedOut
           ? unanswered("timeout", "The server did not answer in time", method)
           : unanswered("connection-error", failed, method);
@@ -175,7 +182,8 @@ export class Call {
     const covered = error.status === 0 || error.status === 429 || error.status >= 500;
     const safe = (method === "GET" || method === "DELETE") && covered && error.retryable;
     if (!safe || this.#failures >= this.#limits.maxRetries || asked > LONGEST_RETRY_AFTER) throw error;
-    const backoff = Math.min(FIRST_BACKOFF * 2 ** this.#failures++, LONGEST_BACKOFF) * (0.5 + Math.random() / 2);
+    const backoff =
+      Math.min(FIRST_BACKOFF * 2 ** this.#failures++, LONGEST_BACKOFF) * (0.5 + Math.random() / 2);
     if (signal?.aborted) return;
     await new Promise<void>((resolve) => {
       const wake = () => {

@@ -104,7 +104,10 @@ export class Runs extends Resource {
   /** Returns at once. With a `runId`, a repeat is `run-id-exists` and never a second run. */
   async create(flow: string, input?: object, options: With<NewRun> = {}): Promise<api.Run> {
     const { env, runId, recursionLimit } = options;
-    return this.data({ method: "POST", path: "runs", body: { flow, input, env, runId, recursionLimit } }, options);
+    return this.data(
+      { method: "POST", path: "runs", body: { flow, input, env, runId, recursionLimit } },
+      options,
+    );
   }
 
   /** `wait` is how many seconds the server may wait for the outcome. */
@@ -140,7 +143,8 @@ export class Runs extends Resource {
       return await this.waitForOutcome(id, options);
     } catch (error) {
       // The run goes on, so starting it again is not safe.
-      if (error instanceof APIError) Object.assign(error, { retryable: false, hint: { ...error.hint, runId: id } });
+      if (error instanceof APIError)
+        Object.assign(error, { retryable: false, hint: { ...error.hint, runId: id } });
       throw error;
     }
   }
@@ -151,7 +155,9 @@ export class Runs extends Resource {
     yield* this.call({ method: "GET", path, query: { after: options.after } }, options).events();
   }
 
-  async list(options: With<{ flow: string; status: api.RunStatus } & Paging> = {}): Promise<api.Page<api.Run>> {
+  async list(
+    options: With<{ flow: string; status: api.RunStatus } & Paging> = {},
+  ): Promise<api.Page<api.Run>> {
     const { flow, status, first, after } = options;
     return this.page({ method: "GET", path: "runs", query: { flow, status, first, after } }, options);
   }
@@ -180,7 +186,10 @@ export class Tasks extends Resource {
     return this.data({ method: "GET", path: "tasks" }, options);
   }
 
-  async decide(id: string, options: With<{ comment: string }> & { approve: boolean }): Promise<api.HumanTask> {
+  async decide(
+    id: string,
+    options: With<{ comment: string }> & { approve: boolean },
+  ): Promise<api.HumanTask> {
     const body = { approve: options.approve, comment: options.comment };
     return this.data({ method: "POST", path: `tasks/${segment("id", id)}/decision`, body }, options);
   }

@@ -70,7 +70,9 @@ export class APIError extends Error {
       outcomeUnknown: this.outcomeUnknown || undefined,
       ...{ retryAfterMs, cause, requestId, timestamp, endpoint, method },
     };
-    return JSON.parse(JSON.stringify(members, (_, value) => (typeof value === "bigint" ? `${value}` : value)));
+    return JSON.parse(
+      JSON.stringify(members, (_, value) => (typeof value === "bigint" ? `${value}` : value)),
+    );
   }
 }
 
@@ -219,5 +221,13 @@ export function errorOf(entry: ErrorEntry, answered: number | undefined, origin:
 /** An entry that the client makes itself. */
 export function entryOf(code: ErrorCode, message: string, members: Partial<ErrorEntry> = {}): ErrorEntry {
   const [, category, , , suggestion] = CODES[code];
-  return { code, message, category, suggestion, retryable: category === "transient", details: [], ...members };
+  return {
+    code,
+    message,
+    category,
+    suggestion,
+    retryable: category === "transient",
+    details: [],
+    ...members,
+  };
 }

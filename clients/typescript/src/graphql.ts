@@ -52,7 +52,7 @@ export function adaptResult<T extends Result>(result: T, operation: Operation): 
 }
 
 /** A record's key within its type, or null for an object that must stay inside its parent. */
-export function cacheKey({ __typename, __on, id }: Readonly<JsonObject>): string | null {
+function cacheKey({ __typename, __on, id }: Readonly<JsonObject>): string | null {
   return id == null || __on == null || UNKEYED.includes(`${__typename}`) ? null : JSON.stringify([__on, id]);
 }
 
@@ -68,7 +68,10 @@ export const apolloCacheOptions = {
 };
 
 /** The `keys` of urql's Graphcache, for every type. */
-export const graphcacheKeys: Record<string, typeof cacheKey> = new Proxy({}, { get: () => cacheKey });
+export const graphcacheKeys: Record<string, (object: JsonObject) => string | null> = new Proxy(
+  {},
+  { get: () => cacheKey },
+);
 
 /** `__typename` tells a payload from a flow's output that happens to have a `success`. */
 function isFailure(value: unknown): value is JsonObject {

@@ -23,7 +23,7 @@ export {
   TransientStorageError,
   ValidationError,
 } from "./errors.js";
-export { adaptResult, apolloCacheOptions, cacheKey, graphcacheKeys } from "./graphql.js";
+export { adaptResult, apolloCacheOptions, graphcacheKeys } from "./graphql.js";
 export { parseJSON, stringifyJSON } from "./json.js";
 export type { ClientOptions, RequestOptions } from "./options.js";
 export { errorFromGraphQL, errorFromResponse, parseErrorResponse } from "./parsing.js";

@@ -41,14 +41,18 @@ export function limitsOf(client: SharedOptions, call: SharedOptions) {
   const timeout = call.timeout ?? client.timeout ?? DEFAULT_TIMEOUT;
   const maxRetries = call.maxRetries ?? client.maxRetries ?? 2;
   if (!(typeof timeout === "number" && timeout > 0)) throw misconfigured("timeout must be a positive number");
-  if (!(Number.isInteger(maxRetries) && maxRetries >= 0)) throw misconfigured("maxRetries must be a whole number");
+  if (!(Number.isInteger(maxRetries) && maxRetries >= 0))
+    throw misconfigured("maxRetries must be a whole number");
   return { timeout, maxRetries };
 }
 
 export function headersOf(given: Record<string, string | undefined> = {}, token?: string | null): Headers {
   if (token?.trim() === "") throw misconfigured("token must not be empty");
   const headers = new Headers();
-  for (const [name, value] of Object.entries({ authorization: token && `Bearer ${token.trim()}`, ...given })) {
+  for (const [name, value] of Object.entries({
+    authorization: token && `Bearer ${token.trim()}`,
+    ...given,
+  })) {
     if (value == null) continue;
     // Headers' own error would repeat the value, which may be a secret.
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name) || !/^[ -~]+$/.test(value)) {

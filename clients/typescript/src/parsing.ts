@@ -18,7 +18,12 @@ export function parseErrorResponse(
   const stamp = isEntry(error) ? objectOf(metadata) : {};
   const entry = isEntry(error) ? error : foreign(status, request.method);
   const retryAfterMs = entry.retryAfterMs ?? retryAfter(new Headers(headers).get("retry-after") ?? "");
-  const origin = { ...request, headers, requestId: textOf(stamp.request_id), timestamp: textOf(stamp.timestamp) };
+  const origin = {
+    ...request,
+    headers,
+    requestId: textOf(stamp.request_id),
+    timestamp: textOf(stamp.timestamp),
+  };
   return errorOf({ ...entry, retryAfterMs }, status, origin);
 }
 

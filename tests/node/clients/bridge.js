@@ -11,7 +11,9 @@ for await (const line of createInterface({ input: process.stdin })) {
   try {
     answer = { value: (await new AsyncFunction("cf", "given", "load", body)(cf, given, load)) ?? null };
   } catch (error) {
-    const own = Object.fromEntries(Object.entries(error).filter(([name]) => /Limit$|^step$|Version$/.test(name)));
+    const own = Object.fromEntries(
+      Object.entries(error).filter(([name]) => /Limit$|^step$|Version$/.test(name)),
+    );
     answer =
       error instanceof cf.APIError && error.name === error.constructor.name
         ? { error: { ...error.toJSON(), own, userMessage: error.userMessage } }

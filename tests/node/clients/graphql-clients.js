@@ -13,12 +13,18 @@ const sha256 = (text) => createHash("sha256").update(text).digest("hex");
 
 function apollo({ url, stock, persisted }, fetch) {
   const link = new HttpLink({ uri: url, fetch });
-  const links = persisted ? [new PersistedQueryLink({ sha256, useGETForHashedQueries: persisted === "GET" })] : [];
-  const client = stock ? new ApolloClient({ link, cache: new InMemoryCache() }) : createApollo(...links, link);
+  const links = persisted
+    ? [new PersistedQueryLink({ sha256, useGETForHashedQueries: persisted === "GET" })]
+    : [];
+  const client = stock
+    ? new ApolloClient({ link, cache: new InMemoryCache() })
+    : createApollo(...links, link);
   return async (text, variables, errorPolicy) => {
     const [query, options] = [gql(text), { variables, errorPolicy }];
     const isMutation = text.startsWith("mutation");
-    const sent = isMutation ? client.mutate({ mutation: query, ...options }) : client.query({ query, ...options });
+    const sent = isMutation
+      ? client.mutate({ mutation: query, ...options })
+      : client.query({ query, ...options });
     const { data, error } = await sent.catch((error) => ({ error }));
     if (error && !error.errors) throw error;
     return { data, errors: error?.errors };
@@ -33,7 +39,11 @@ function urql({ kind, url, stock, persisted }, fetch) {
     : createUrql(url, exchanges, kind === "urql-documents" ? documentCache : undefined);
   return async (text, variables) => {
     const context = { fetch, ...(persisted === "POST" && { preferGetMethod: false }) };
-    const { data, error } = await client[text.startsWith("mutation") ? "mutation" : "query"](text, variables, context);
+    const { data, error } = await client[text.startsWith("mutation") ? "mutation" : "query"](
+      text,
+      variables,
+      context,
+    );
     if (error?.networkError) throw error;
     return { data, errors: error?.graphQLErrors };
   };
@@ -54,7 +64,13 @@ export async function play({ operations, token, ...settings }) {
     const { data = null, errors = [] } = await send(...[operation].flat());
     const bare = JSON.parse(JSON.stringify(data, (key, value) => (key.startsWith("__") ? undefined : value)));
     const codes = errors.map(({ extensions }) => extensions.code ?? null);
-    results.push({ data: bare, errors: errors.map((each) => errorFromGraphQL(each)), codes, requests, warnings });
+    results.push({
+      data: bare,
+      errors: errors.map((each) => errorFromGraphQL(each)),
+      codes,
+      requests,
+      warnings,
+    });
   }
   return results;
 }
