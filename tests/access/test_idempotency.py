@@ -189,15 +189,15 @@ def test_results_outlive_a_crash_and_what_was_in_flight_is_unknown(serve, upstre
 
 
 def test_a_key_expires_but_not_while_it_is_held(serve, upstream, tmp_path, new_state):
-    folder = write(tmp_path, files(upstream, retention={"idempotency-keys": "100ms"}, **new_state()))
+    folder = write(tmp_path, files(upstream, retention={"idempotency-keys": "1ms"}, **new_state()))
     server, release = serve(folder), threading.Event()
     upstream.on("POST /pay", lambda received: release.wait(30) and {"number": 1}, {"number": 2})
     with ThreadPoolExecutor() as pool:
         first = pool.submit(send, server, "key")
         eventually(lambda: upstream.calls)
-        waited = send(server, "key")
+        meanwhile = send(server, "key", body="{another: 1}")
         release.set()
-    assert (waited["errorCode"], waited["retryable"], waited["retryAfterMs"]) == ("locked", True, 1000)
+    assert meanwhile["code"] == "CONFLICT"
     assert first.result()["data"] == {"number": 1}
     assert send(server, "key", body="{another: 1}")["data"] == {"number": 2}
 
@@ -220,5 +220,7 @@ def test_while_the_state_is_away_nothing_is_sent_and_no_token_is_trusted(serve, 
             assert verdict(server, user(), "{ connectors { name } }") == "ok"
         finally:
             postgres.start()
-    assert len(upstream.calls) == 1
     assert eventually(lambda: send(server, "second", token=token).get("data")) == {"paid": True}
+    repeat = send(server, "first")  # its result could not be stored, so it is still held
+    assert (repeat["errorCode"], repeat["retryable"], repeat["retryAfterMs"]) == ("locked", True, 1000)
+    assert len(upstream.calls) == 2

@@ -175,12 +175,12 @@ def test_keys_follow_a_provider_that_is_away_and_then_rotates(serve, upstream, t
 
 def test_old_keys_are_fetched_again_and_stand_while_the_provider_hangs(monkeypatch):
     """In this process, since a server takes five minutes to doubt its keys."""
-    for name, seconds in {"KEYS_FRESH_SECONDS": 0, "SECONDS_BETWEEN_FETCHES": 0, "FETCH_TIMEOUT": 1}.items():
+    for name, seconds in {"KEYS_FRESH_SECONDS": 0, "SECONDS_BETWEEN_FETCHES": 0, "FETCH_TIMEOUT": 2}.items():
         monkeypatch.setattr(jwts, name, seconds)
 
     async def scenario(provider):
         verifier = jwts.Verifier(Jwt(issuer=JWT["issuer"], audience="shop", jwks_url=f"{provider.url}/keys"))
-        provider.on("GET /keys", {"keys": KEYS}, Answer(delay=3), {"keys": KEYS[3:]})
+        provider.on("GET /keys", {"keys": KEYS}, Answer(delay=4), {"keys": KEYS[3:]})
         for _ in range(3):
             assert (await verifier.verify(signed()))[0].claims["sub"] == "ada"
         assert len(provider.calls) == 2  # the third token did not wait for a fetch
