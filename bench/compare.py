@@ -13,7 +13,7 @@ import os
 import signal
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from backends import backends
@@ -85,8 +85,8 @@ def run_heat(fleet: Fleet, report: Report, names: list[str], options: Options) -
     return megabytes
 
 
-def compare(fleet: Fleet, options: Options) -> None:
-    report, chosen = Report(), options.workloads
+def compare(fleet: Fleet, report: Report, options: Options) -> None:
+    chosen = options.workloads
     describe_run(options.servers, options.rounds, options.seconds)
     if megabytes := run_heat(fleet, report, [name for name in MAIN if name in chosen], options):
         report.limit("Memory under that load", "Peak MB", MOST_MEGABYTES, max(megabytes))
@@ -99,7 +99,6 @@ def compare(fleet: Fleet, options: Options) -> None:
         compare_clients(fleet, options.rounds, options.seconds)
     if "memory" in chosen:
         watch_memory(fleet, report, options.requests)
-    report.close()
 
 
 def hold(heat: Heat, workload: Workload, name: str) -> None:
@@ -156,7 +155,7 @@ def main() -> None:
         if options.hold:
             hold(Heat(fleet, running), WORKLOADS[options.workloads[0]], options.hold)
         else:
-            compare(fleet, options)
+            compare(fleet, running.enter_context(closing(Report())), options)
 
 
 if __name__ == "__main__":

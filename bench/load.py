@@ -3,6 +3,7 @@
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -78,7 +79,8 @@ class Load:
         arguments = [call.body, call.ids, _unused_number(), call.status, call.mark, self._least_bytes]
         command = [program("wrk"), *options, self._url, "--", *map(str, arguments)]
         before, peak = server.cpu_seconds(), 0.0
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk, ExitStack() as ending:
+            ending.callback(wrk.terminate)
             while wrk.poll() is None:
                 peak = max(peak, server.megabytes())
                 time.sleep(0.05)

@@ -65,6 +65,8 @@ def describe_run(servers: list[str], rounds: int, seconds: int) -> None:
     rows = [
         ["Processor", f"{models[0]}. The server has one core; wrk and the back ends share another"],
         ["Rounds", f"{rounds} of {seconds} s. Figures are medians, but for the peak of resident memory"],
+        ["CPU µs", "The server's processor time for one request"],
+        ["Core busy", "Well under 100%, the server was waiting for the back ends or the load"],
         ["Python", f"{platform.python_version()}, Strawberry {version('strawberry-graphql')}"],
         ["Node", output("node", "--version")],
         ["PostgreSQL", output(program("pg_ctl"), "--version").split()[2] + ", without fsync"],
