@@ -72,6 +72,8 @@ class Link:
                 raise AppError.from_entry(entry)
             if policy is None or policy.max_attempts == 1 or not again:
                 return entry
+            if isinstance(outcome, _CircuitOpen) and not call.witness:
+                return entry  # a run can wait for it to close, but a caller is better told at once
             if attempts >= policy.max_attempts:
                 return _exhausted(entry, attempts)
             asked = outcome.retry_after or 0.0
@@ -91,7 +93,7 @@ class Link:
         while wait := self.circuit.admit(admitted_at := clock()):
             if not call.patient:
                 message = f"Connection '{self._name}' is unavailable: its circuit is open after many failures"
-                return ConnectorError(message, "unavailable", retry_after=wait)
+                return _CircuitOpen(message, "unavailable", retry_after=wait)
             await asyncio.sleep(min(wait, 1.0))
         if call.patient or not self._slots.locked():
             await self._slots.acquire()
@@ -160,6 +162,10 @@ class Link:
             self._waiting[request] -= 1
             if not self._waiting[request]:
                 del self._waiting[request]
+
+
+class _CircuitOpen(ConnectorError):
+    pass
 
 
 class _RequestExpired(ConnectorError):

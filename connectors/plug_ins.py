@@ -1,7 +1,6 @@
 """Takes nothing on trust that a plug-in driver raises or returns. The built-in ones are spared the cost."""
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, cast
 
@@ -10,13 +9,12 @@ import msgspec
 from ..errors.catalog import ErrorClass
 from ..errors.classify import ConnectorError
 from ..errors.entry import Detail
+from ..errors.redact import names_a_credential
 from ..project.source import FromEnvironment
 from ..project.values import JsonObject, decode, encode, exact_number, is_list, is_object
 from .call import Result
 from .driver import AnyDriver
 from .failures import bug, unserializable
-
-_SECRET_KEY = re.compile("key|secret|token|password|authorization", re.IGNORECASE)
 
 
 class _Failure(msgspec.Struct):
@@ -53,7 +51,7 @@ def secrets_in(settings: Any, *, is_secret: bool = False) -> Iterator[str]:
             yield from secrets_in(item, is_secret=is_secret)
     elif is_object(settings):
         for key, item in settings.items():
-            yield from secrets_in(item, is_secret=is_secret or _SECRET_KEY.search(key) is not None)
+            yield from secrets_in(item, is_secret=is_secret or names_a_credential(key))
 
 
 async def guarded(attempt: Callable[[], Awaitable[Result]]) -> Result:

@@ -14,6 +14,16 @@ SHORTEST_SECRET = 4
 REMEMBERED_SHORT_LIVED = 64
 
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+@")
+_CREDENTIAL_NAME = re.compile(
+    r"secret|passw|token|api.?key|credential"
+    r"|(?:auth|authorization|authentication|cookie|key|pass|pwd|jwt|sig|signature|session|session.?id|appid)$"
+    r"|(?:\b|_)sid$",
+    re.IGNORECASE,
+)
+
+
+def names_a_credential(name: str) -> bool:
+    return _CREDENTIAL_NAME.search(name) is not None and "idempotency" not in name.lower()
 
 
 def spellings(secret: str) -> set[str]:

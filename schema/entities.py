@@ -50,8 +50,15 @@ def _filter_type(name: str, kind: Any) -> Any:
     return object_type(name, "Conditions on one field. All of them must hold.", fields, is_input=True)
 
 
-_SCALARS: dict[str, Any] = {"String": str, "Int": int, "Float": float, "Boolean": bool}
-_SCALARS |= {"BigInt": BigInt, "Decimal": Decimal, "JSON": JSON}
+_SCALARS: dict[str, Any] = {
+    "String": str,
+    "Int": int,
+    "Float": float,
+    "Boolean": bool,
+    "BigInt": BigInt,
+    "Decimal": Decimal,
+    "JSON": JSON,
+}
 FILTER_NAMES = [f"{name}Filter" for name in _SCALARS]
 _FILTERS = {kind: _filter_type(f"{name}Filter", kind) for name, kind in _SCALARS.items()}
 

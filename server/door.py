@@ -63,6 +63,7 @@ class Door:
             await self._refuse(exchange, as_app_error(error))
         finally:
             exchange.leave()
+            del exchange.scope[EXCHANGE]  # a cycle, which would cost the collector a pause
 
     async def _refuse(self, exchange: Exchange, error: AppError) -> None:
         entry = error.entry

@@ -1,6 +1,7 @@
 """What one worker holds while it serves: the state, the log, and the project's current stage."""
 
 import asyncio
+import gc
 import logging
 import time
 from typing import TYPE_CHECKING
@@ -72,6 +73,7 @@ class Service:
         self.state = await open_state(project.state)
         self.monitor = Monitor(self.state, self.log, self.meter, self.admission, self._gateway)
         await self._swap_in(self._loaded, build_schema(project, flows, drivers))
+        gc.freeze()  # the schema and the runner too: a collection would stop requests to look through them
         repeat = self._chores.repeat
         repeat("pruning", self._prune, SECONDS_BETWEEN_PRUNINGS)
         repeat("failure-log", self.monitor.save_failures, failures.SECONDS_BETWEEN_SAVES)

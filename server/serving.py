@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import os
+import socket
 import sys
 import time
 import uuid
@@ -51,6 +52,7 @@ class Options(msgspec.Struct):
 
 
 def serve(loaded: Loaded, options: Options) -> None:
+    _require_free_port(options)
     print(asyncio.run(_greeting(loaded, options)), file=sys.stderr, flush=True)
     _raise_file_limit()
     capture_library_logs(Redactor())
@@ -123,6 +125,16 @@ async def _greeting(loaded: Loaded, options: Options) -> str:
     if is_new or sys.stderr.isatty():
         return f"{greeting}#token={token}"
     return f"{greeting}\n  `clearfault token owner` prints the owner token."
+
+
+def _require_free_port(options: Options) -> None:
+    """Before the greeting, which may hold the owner token's first and only showing."""
+    family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
+    try:
+        socket.create_server((options.host, options.port), family=family).close()
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        sys.exit(f"Cannot listen on {options.host}:{options.port}: {cause}. Choose another --port or --host.")
 
 
 def _raise_file_limit() -> None:

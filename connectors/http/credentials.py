@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Iterable, Iterator
 
-from ...errors.redact import REDACTED, spellings
+from ...errors.redact import REDACTED, names_a_credential, spellings
 from ...project.source import FromEnvironment
 from ...project.values import decode, encode
 from .settings import HttpConnection
@@ -12,12 +12,6 @@ from .settings import HttpConnection
 # Anything shorter could be ordinary data, which a successful answer must keep.
 SHORTEST_IN_DATA = 8
 
-_CREDENTIAL_NAME = re.compile(
-    r"secret|passw|token|api.?key|credential"
-    r"|(?:auth|authorization|authentication|cookie|key|pass|pwd|jwt|sig|signature|session|session.?id|appid)$"
-    r"|(?:\b|_)sid$",
-    re.IGNORECASE,
-)
 _PLAIN_RUN = re.compile(r"[A-Za-z0-9_-]+")
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 
@@ -26,19 +20,15 @@ def basic(username: str, password: str) -> str:
     return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
 
 
-def is_credential(name: str) -> bool:
-    return _CREDENTIAL_NAME.search(name) is not None and "idempotency" not in name.lower()
-
-
 def secrets_in(name: str, value: str) -> Iterator[str]:
     """Of a header or a query param."""
-    if is_credential(name):
+    if names_a_credential(name):
         yield value.strip()
     if name.lower() == "cookie":
         cookies = (cookie.strip().partition("=") for cookie in value.split(";"))
-        yield from (held for key, _, held in cookies if is_credential(key))
+        yield from (held for key, _, held in cookies if names_a_credential(key))
     if isinstance(value, FromEnvironment):
-        yield from (held.strip() for key, held in value.variables.items() if held and is_credential(key))
+        yield from (held.strip() for key, held in value.variables.items() if held and names_a_credential(key))
 
 
 def secrets_of(connection: HttpConnection) -> Iterator[str]:

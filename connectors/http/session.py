@@ -7,11 +7,12 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 from msgspec import Raw
 
 from ...errors.classify import ConnectorError
+from ...errors.redact import names_a_credential
 from ..call import Call
 from ..driver import DriverContext
 from ..rules import Rules
 from .answers import Reader
-from .credentials import Echoes, basic, is_credential, secrets_in, secrets_of
+from .credentials import Echoes, basic, secrets_in, secrets_of
 from .endpoint import Endpoint
 from .settings import HttpConnection
 from .transport import Answer, Request, Transport, same_origin_url
@@ -30,7 +31,9 @@ class Session:
             context.redactor.add(secret)
         self._lasting_echoes = self._echoes = Echoes(secrets)
         self._latest_secrets = deque[str](maxlen=4)
-        self._forwarded_secrets = [name.lower() for name in connection.forward_headers if is_credential(name)]
+        self._forwarded_secrets = [
+            name.lower() for name in connection.forward_headers if names_a_credential(name)
+        ]
 
         headers = {name.lower(): value.strip() for name, value in connection.headers.items()}
         if login := connection.basic_auth:

@@ -2,6 +2,8 @@
 
 import gc
 import sys
+from io import TextIOWrapper
+from typing import cast
 
 import typer
 
@@ -23,6 +25,7 @@ app.add_typer(state.tokens, name="token")
 
 def main() -> None:
     gc.disable()  # loading makes nothing to collect; a server turns it on again
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # it is often redirected to a file
     try:
         app()
     except AppError as error:

@@ -3,7 +3,6 @@
 import os
 import shlex
 import signal
-import socket
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,12 +21,6 @@ def demo(port: Port = 8000) -> None:
     from ...demo import templates, upstream
     from .. import serving
 
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except OSError as error:
-        sys.exit(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port."
-        )
     # After its shutdown uvicorn raises the signal again, which by default would skip the clean-up.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit())
     with TemporaryDirectory(prefix="clearfault-demo-") as folder, upstream.running() as url:

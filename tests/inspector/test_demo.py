@@ -167,7 +167,7 @@ def test_a_port_in_use_is_a_clear_message():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         done = cli("demo", "--port", port)
-    message = f"Cannot listen on port {port}: Address already in use. Choose another with --port.\n"
+    message = f"Cannot listen on 127.0.0.1:{port}: Address already in use. Choose another --port or --host.\n"
     assert (done.returncode, done.stderr) == (1, message)
 
 

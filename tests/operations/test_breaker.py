@@ -190,3 +190,10 @@ def test_calls_do_not_pile_up_behind_a_hung_back_end(server, upstream):
         assert codes(server, "plain", 1) == [None]
     assert [each.result().status_code for each in held] == [200, 200]
     assert codes(server, "narrow", 1) == [None]
+
+
+def test_a_retry_policy_does_not_keep_a_caller_waiting_for_the_cooldown(server, upstream):
+    upstream.on("GET /quick/read", DOWN, DOWN, DOWN, DOWN, {})
+    codes(server, "quick", 4)
+    error = call(server, "quick", "retried").json()["error"]
+    assert (error["code"], error["retryAfterMs"] > 0, len(upstream.calls)) == ("unavailable", True, 4)

@@ -78,9 +78,7 @@ class Server:
 
         def lines():
             return [
-                json.loads(line)
-                for line in self.output.splitlines()
-                if line[:1] == "{" and request_id in line
+                json.loads(line) for line in self.output.split("\n") if line[:1] == "{" and request_id in line
             ]
 
         return eventually(lines)
