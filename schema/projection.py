@@ -1,11 +1,13 @@
 """Cuts a resolver's result down to the selected fields.
 
-Usually msgspec does it all, by decoding into structs that have just those fields. Where a name must change,
-or a value must be converted or does not fit, the same JSON is walked in Python. No resolver runs twice.
+Usually msgspec does it all, by decoding into structs that have just those fields. Where a field is selected
+twice, or a value must be converted or does not fit, the same JSON is walked in Python.
 """
 
 import dataclasses
+import re
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, Literal, cast
 
 import msgspec
@@ -23,6 +25,8 @@ Path = tuple[Any, ...]
 Walk = Callable[[Any, Path, list[Detail]], Any]
 
 _UNCHANGED: dict[str, type] = {"String": str, "Boolean": bool, "Float": float, "ID": str, "Decimal": str}
+_SOURCE, _KEY = attrgetter("source"), attrgetter("key")
+_UNSPELLABLE = re.compile(r'[\\"\x00-\x1f]')  # msgspec takes no field name that JSON must escape
 
 
 class _NeedsWalk(Exception):
@@ -68,37 +72,57 @@ def _default(selected: Selected) -> Any:
 
 
 def _decoder(root: Selected) -> Callable[[bytes], Any] | None:
+    kind = cast(Any, root.field).type
     try:
-        return msgspec.json.Decoder(_verbatim(cast(Any, root.field).type, root.children)).decode
+        decode_verbatim = msgspec.json.Decoder(_verbatim(kind, root.children, _SOURCE)).decode
     except _NeedsWalk:
         return None
+    if not _renames(root.children):
+        return decode_verbatim
+    # A struct encodes under the names that it decoded, so the values move to a twin that has the new names.
+    twin = _verbatim(kind, root.children, _KEY)
+    return lambda text: msgspec.convert(decode_verbatim(text), twin, from_attributes=True)
 
 
-def _verbatim(kind: Any, children: list[Selected] | None) -> Any:
+def _renames(children: list[Selected] | None) -> bool:
+    return any(child.key != child.source or _renames(child.children) for child in children or ())
+
+
+def _verbatim(kind: Any, children: list[Selected] | None, name_of: Callable[[Selected], str]) -> Any:
     """The msgspec type of the values that need nothing but cutting."""
     required = isinstance(kind, GraphQLNonNull)
     kind = cast(Any, kind).of_type if required else kind
     if isinstance(kind, GraphQLList):
-        shape: Any = list[_verbatim(cast(Any, kind).of_type, children)]
+        shape: Any = list[_verbatim(cast(Any, kind).of_type, children, name_of)]
     elif children is not None:
-        if any(child.key != child.source for child in children):
-            raise _NeedsWalk
-        fields = [(f"f{index}", _member(child), _default(child)) for index, child in enumerate(children)]
-        names = {f"f{index}": child.key for index, child in enumerate(children)}
-        shape = msgspec.defstruct("Selected", fields, rename=names, gc=False)
+        shape = _struct(children, name_of)
     elif isinstance(kind, GraphQLEnumType):
         if not (same := [name for name, member in kind.values.items() if member.value == name]):
             raise _NeedsWalk
         shape = cast(Any, Literal)[tuple(same)]
     else:
         shape = SCALARS[kind.name].verbatim
-    return shape if required or shape is msgspec.Raw else shape | None
+    if shape is msgspec.Raw:
+        return shape if name_of is _SOURCE else Any
+    return shape if required else shape | None
 
 
-def _member(child: Selected) -> Any:
+def _struct(children: list[Selected], name_of: Callable[[Selected], str]) -> Any:
+    # No response key looks like these attribute names, which `convert` would confuse.
+    names = {f"\N{GREEK SMALL LETTER PHI}{index}": name_of(child) for index, child in enumerate(children)}
+    if len(set(names.values())) < len(names) or any(map(_UNSPELLABLE.search, names.values())):
+        raise _NeedsWalk
+    fields = [
+        (attribute, _member(child, name_of), _default(child))
+        for attribute, child in zip(names, children, strict=True)
+    ]
+    return msgspec.defstruct("Selected", fields, rename=names, gc=False)
+
+
+def _member(child: Selected, name_of: Callable[[Selected], str]) -> Any:
     if child.name == "__typename":
         return cast(Any, Literal)[child.parent]
-    return _verbatim(cast(Any, child.field).type, child.children)
+    return _verbatim(cast(Any, child.field).type, child.children, name_of)
 
 
 def _walker(kind: Any, children: list[Selected] | None) -> Walk:
