@@ -9,7 +9,7 @@ from graphql import (
     GraphQLSchema,
     OperationType,
     Visitor,
-    type_from_ast,
+    type_from_ast,  # pyright: ignore[reportUnknownVariableType]
     visit,
 )
 from graphql.language import ast

@@ -80,7 +80,7 @@ class TypeMaker:
             return self._enum(shape, self._named(shape, name), list(dict.fromkeys(values)))
         if kind == "array" and depth < _DEEPEST_LIST and "prefixItems" not in shape:
             item = self.type_of(shape.get("items"), f"{name}Item", use, depth + 1)
-            never_null = use.is_input and item is not JSON and not self._takes_null(shape.get("items"))
+            never_null = use.is_input and item != JSON and not self._takes_null(shape.get("items"))
             return StrawberryList(item if never_null else StrawberryOptional(item))
         if kind == "object" and self.properties(shape, use):
             return self._object(schema, shape, name, use)
@@ -107,7 +107,7 @@ class TypeMaker:
             if not use.is_input:
                 yield Member(member, StrawberryOptional(kind), description, Wiring(source), UNSET)
                 continue
-            patches, takes_null = use.suffix == PATCH.suffix, kind is JSON or self._takes_null(schema)
+            patches, takes_null = use.suffix == PATCH.suffix, kind == JSON or self._takes_null(schema)
             default = UNSET if patches else _default(kind, inner)
             optional = takes_null or below or source in use.filled or "default" in inner
             required = (

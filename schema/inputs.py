@@ -8,10 +8,8 @@ from typing import Any, cast
 
 from graphql import (
     FieldNode,
-    GraphQLArgument,
     GraphQLEnumType,
     GraphQLField,
-    GraphQLInputField,
     GraphQLInputObjectType,
     GraphQLList,
     GraphQLNonNull,
@@ -93,7 +91,7 @@ class Coercers:
             self._objects[kind.name] = self.members(cast(Any, kind).fields)
         return self._objects[kind.name]
 
-    def members(self, members: Mapping[str, GraphQLInputField | GraphQLArgument]) -> Coerce:
+    def members(self, members: Mapping[str, Any]) -> Coerce:
         """For an input object or a field's arguments. The result has the names of the data."""
         wirings = {name: wiring_of(member, name) for name, member in members.items()}
         coercers = {name: _wired(self.of(each.type), wirings[name]) for name, each in members.items()}

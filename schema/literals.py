@@ -5,7 +5,7 @@ A caller that writes its values into the query would otherwise pay for parsing a
 
 import dataclasses
 import re
-from typing import Any
+from typing import Any, cast
 
 from graphql import (
     DocumentNode,
@@ -83,7 +83,7 @@ class _Replacer(Visitor):
         if name not in self._literals or self._types.get_argument() is None:
             return None
         variable = ast.VariableNode(name=ast.NameNode(value=name))
-        kind = parse_type(str(self._types.get_input_type() or "JSON"))
+        kind = parse_type(str(cast(Any, self._types).get_input_type() or "JSON"))
         self.declared.append(ast.VariableDefinitionNode(variable=variable, type=kind))
         return variable
 
