@@ -5,22 +5,28 @@ import sys
 from io import TextIOWrapper
 from typing import cast
 
-import typer
+import click
 
 from ...errors.entry import AppError
 from ...errors.redact import Redactor
 from . import importing, project, serving, starting, state
 
-app = typer.Typer(
-    description="A GraphQL gateway that gives every back-end failure one name, one category and one shape.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
+app = click.Group(
+    help="A GraphQL gateway that gives every back-end failure one name, one category and one shape.",
+    commands=[
+        starting.demo,
+        starting.init,
+        serving.serve,
+        project.check,
+        project.schema,
+        project.explain,
+        importing.commands,
+        state.tokens,
+        state.backup,
+        state.restore,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
-for commands in (starting.commands, serving.commands, project.commands, state.commands):
-    app.add_typer(commands)
-app.add_typer(importing.commands, name="import")
-app.add_typer(state.tokens, name="token")
 
 
 def main() -> None:

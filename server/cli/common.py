@@ -2,16 +2,22 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 if TYPE_CHECKING:
     from ..loading import Loaded
 
-Folder = Annotated[Path, typer.Argument(metavar="[DIR]", description="The project's folder.")]
-ProjectOption = Annotated[Path, typer.Option("--project", metavar="DIR", description="The project's folder.")]
-HERE = Path()
+PATH = click.Path(path_type=Path)
+
+folder_argument = click.argument("folder", metavar="[DIR]", type=PATH, default=".")
+project_option = click.option(
+    "--project", metavar="DIR", type=PATH, default=".", help="The project's folder."
+)
+port_option = click.option(
+    "--port", type=click.IntRange(1, 65535), default=8000, help="The port to listen on."
+)
 
 
 def checked(folder: Path, *, serving: bool = False, warn: bool = False) -> "Loaded":
@@ -24,5 +30,5 @@ def checked(folder: Path, *, serving: bool = False, warn: bool = False) -> "Load
         if warn or diagnostic.severity == "error":
             print(diagnostic, file=sys.stderr)
     if has_errors(loaded.diagnostics):
-        raise typer.Exit(1)
+        sys.exit(1)
     return loaded

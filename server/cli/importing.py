@@ -2,58 +2,54 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from .common import HERE, ProjectOption
+from .common import project_option
 
 if TYPE_CHECKING:
     from ...importers.writing import Imported
 
-commands = typer.Typer(
-    description="Write a connector file from a database or an OpenAPI document.", no_args_is_help=True
-)
+commands = click.Group("import", help="Write a connector file from a database or an OpenAPI document.")
 
 
-def _name(name: str) -> str:
+def _name(context: click.Context, option: click.Parameter, name: str) -> str:
     if not re.fullmatch(r"\w[\w-]*", name):
-        raise typer.BadParameter("use letters, digits, '-' and '_'")
+        raise click.BadParameter("use letters, digits, '-' and '_'")
     return name
 
 
-Name = Annotated[str, typer.Option(description="The connector's name.", callback=_name)]
+name_option = click.option("--name", required=True, callback=_name, help="The connector's name.")
 
 
 @commands.command()
-def sql(
-    url: Annotated[
-        str, typer.Argument(description="sqlite:///shop.db, relative to the project, or postgresql://...")
-    ],
-    name: Name,
-    project: ProjectOption = HERE,
-) -> None:
-    """Write a connector with an entity for each table and view."""
+@click.argument("url")
+@name_option
+@project_option
+def sql(url: str, name: str, project: Path) -> None:
+    """Write a connector with an entity for each table and view.
+
+    URL is sqlite:///shop.db, relative to the project, or postgresql://...
+    """
     from ...importers.sql import import_sql
 
     _write(import_sql(url, name, project), name, project)
 
 
 @commands.command()
-def openapi(
-    source: Annotated[
-        str, typer.Argument(metavar="FILE_OR_URL", description="Swagger 2.0, or OpenAPI 3.0 or 3.1.")
-    ],
-    name: Name,
-    project: ProjectOption = HERE,
-    only: Annotated[
-        list[str] | None, typer.Option(description="A tag or an operation. It may be repeated.")
-    ] = None,
-) -> None:
-    """Write a connector with an action for each operation."""
+@click.argument("source", metavar="FILE_OR_URL")
+@name_option
+@project_option
+@click.option("--only", multiple=True, help="A tag or an operation. It may be repeated.")
+def openapi(source: str, name: str, project: Path, only: tuple[str, ...]) -> None:
+    """Write a connector with an action for each operation.
+
+    The document is Swagger 2.0, or OpenAPI 3.0 or 3.1.
+    """
     from ...importers.openapi import import_openapi
 
-    _write(import_openapi(source, name, only or []), name, project)
+    _write(import_openapi(source, name, only), name, project)
 
 
 def _write(imported: "Imported", name: str, folder: Path) -> None:
@@ -66,9 +62,9 @@ def _write(imported: "Imported", name: str, folder: Path) -> None:
         for kind in ("actions", "entities")
         if kind in imported.connector
     ]
-    typer.echo(f"Wrote {path} ({', '.join(counts)})", err=True)
+    click.echo(f"Wrote {path} ({', '.join(counts)})", err=True)
     for reason in imported.skipped:
-        typer.echo(f"Skipped: {reason}", err=True)
+        click.echo(f"Skipped: {reason}", err=True)
     print("# Add this to clearfault.yaml")
     connection = {"connector": name} | imported.connection
     print(as_yaml({"connections": {name: connection}, "environments": {"dev": {name: name}}}), end="")

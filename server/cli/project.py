@@ -1,16 +1,16 @@
 """`check`, `schema` and `explain`."""
 
-from typing import Annotated
+import sys
+from pathlib import Path
 
-import typer
+import click
 
-from .common import HERE, Folder, checked
-
-commands = typer.Typer()
+from .common import checked, folder_argument
 
 
-@commands.command()
-def check(folder: Folder = HERE) -> None:
+@click.command()
+@folder_argument
+def check(folder: Path) -> None:
     """Print every mistake in a project's files. It needs no secrets and no network."""
     from ..loading import load
 
@@ -19,7 +19,7 @@ def check(folder: Folder = HERE) -> None:
         print(diagnostic)
     if errors := sum(diagnostic.severity == "error" for diagnostic in diagnostics):
         print(_counted(errors, "error"))
-        raise typer.Exit(1)
+        sys.exit(1)
     found = {"connector": project.connectors, "connection": project.connections, "flow": flows}
     print(f"OK: {', '.join(_counted(len(named), noun) for noun, named in found.items())}")
 
@@ -28,8 +28,9 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-@commands.command()
-def schema(folder: Folder = HERE) -> None:
+@click.command()
+@folder_argument
+def schema(folder: Path) -> None:
     """Print a project's GraphQL schema."""
     project, flows, drivers, _ = checked(folder)
     from graphql import print_schema
@@ -39,11 +40,10 @@ def schema(folder: Folder = HERE) -> None:
     print(print_schema(build_schema(project, flows, drivers)))
 
 
-@commands.command()
-def explain(
-    code: Annotated[str, typer.Argument(description="Such as rate-limit, NOT_FOUND or V1315.")],
-) -> None:
-    """Explain an error code or a diagnostic code."""
+@click.command()
+@click.argument("code")
+def explain(code: str) -> None:
+    """Explain a code, such as rate-limit, NOT_FOUND or V1315."""
     from ...project.values import as_text
     from ...resolvers import listings
 

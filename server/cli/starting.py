@@ -7,16 +7,14 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import typer
+import click
 
-from .common import HERE, Folder, checked
-from .serving import Port
-
-commands = typer.Typer()
+from .common import checked, folder_argument, port_option
 
 
-@commands.command()
-def demo(port: Port = 8000) -> None:
+@click.command()
+@port_option
+def demo(port: int) -> None:
     """Serve a sample shop whose back ends fail in instructive ways."""
     from ...demo import templates, upstream
     from .. import serving
@@ -30,14 +28,15 @@ def demo(port: Port = 8000) -> None:
         serving.serve(checked(Path(folder), serving=True), serving.Options(folder, port=port, is_demo=True))
 
 
-@commands.command()
-def init(folder: Folder = HERE) -> None:
+@click.command()
+@folder_argument
+def init(folder: Path) -> None:
     """Write a starter project. It never overwrites a file."""
     from ...demo import templates
 
     for path in templates.write_project(templates.STARTER, folder):
         print(f"Wrote {path}")
-    enter = "" if folder == HERE else f"  cd {shlex.quote(str(folder))}\n"
+    enter = "" if folder == Path() else f"  cd {shlex.quote(str(folder))}\n"
     print(
         f"\nNext:\n{enter}"
         "  clearfault serve    # prints a link to the inspector, which has examples to run\n"

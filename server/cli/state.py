@@ -5,12 +5,12 @@ import re
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import typer
+import click
 
 from ...errors.entry import AppError, near_names, quoted
-from .common import HERE, ProjectOption, checked
+from .common import PATH, checked, project_option
 
 if TYPE_CHECKING:
     from ...project.model import Project
@@ -21,8 +21,7 @@ T = TypeVar("T")
 
 LATEST_DATE = 2e11  # a `datetime` ends with the year 9999
 
-commands = typer.Typer()
-tokens = typer.Typer(description="Scoped tokens, for services and agents.", no_args_is_help=True)
+tokens = click.Group("token", help="Scoped tokens, for services and agents.")
 
 
 def _project(folder: Path) -> "Project":
@@ -77,16 +76,15 @@ def _known_scopes(loaded: "Loaded") -> set[str]:
 
 
 @tokens.command(context_settings={"allow_extra_args": True})
+@click.option(
+    "--scope", multiple=True, required=True, help="Such as invoke:crm or read:shop.order. One or more."
+)
+@click.option("--name", help="What `token list` calls it.")
+@click.option("--expires", help="Its lifetime, such as 30d. By default it has no end.")
+@project_option
+@click.pass_context
 def create(
-    context: typer.Context,
-    scope: Annotated[
-        list[str], typer.Option(description="Such as invoke:crm or read:shop.order. One or more.")
-    ],
-    project: ProjectOption = HERE,
-    name: Annotated[str | None, typer.Option(description="What `token list` calls it.")] = None,
-    expires: Annotated[
-        str | None, typer.Option(description="Its lifetime, such as 30d. By default it has no end.")
-    ] = None,
+    context: click.Context, scope: tuple[str, ...], name: str | None, expires: str | None, project: Path
 ) -> None:
     """Make a token and print it. Only its hash is kept."""
     from ...project.units import parse_duration
@@ -108,7 +106,8 @@ def create(
 
 
 @tokens.command("list")
-def list_(project: ProjectOption = HERE) -> None:
+@project_option
+def list_(project: Path) -> None:
     """List the tokens: id, name, expiry and scopes."""
     from ...state.tokens import list_tokens
 
@@ -121,20 +120,20 @@ def list_(project: ProjectOption = HERE) -> None:
 
 
 @tokens.command()
-def revoke(
-    token: Annotated[str, typer.Argument(description="Its id, or the token itself.")],
-    project: ProjectOption = HERE,
-) -> None:
-    """Revoke a token. Every worker refuses it within two seconds."""
+@click.argument("token")
+@project_option
+def revoke(token: str, project: Path) -> None:
+    """Revoke a token, given its id or itself. Every worker refuses it within two seconds."""
     from ...state.tokens import revoke_token
 
     if not _in_state(_project(project), lambda state: revoke_token(state, token.strip())):
         raise AppError("not-found", "No such token. `clearfault token list` shows the ids")
-    typer.echo("Revoked.", err=True)
+    click.echo("Revoked.", err=True)
 
 
 @tokens.command()
-def owner(project: ProjectOption = HERE) -> None:
+@project_option
+def owner(project: Path) -> None:
     """Print the owner token."""
     from ..authentication import owner_token
 
@@ -143,25 +142,24 @@ def owner(project: ProjectOption = HERE) -> None:
     print(_in_state(found, lambda state: owner_token(found.settings.auth, state))[0])
 
 
-@commands.command()
-def backup(
-    file: Annotated[Path, typer.Argument(description="A new file.")], project: ProjectOption = HERE
-) -> None:
-    """Copy the embedded state to a file. The server may be running."""
+@click.command()
+@click.argument("file", type=PATH)
+@project_option
+def backup(file: Path, project: Path) -> None:
+    """Copy the embedded state to a new file. The server may be running."""
     from ...state import backup
 
     backup.backup(_location(_project(project)), file)
-    typer.echo(f"Wrote {file}", err=True)
+    click.echo(f"Wrote {file}", err=True)
 
 
-@commands.command()
-def restore(
-    file: Annotated[Path, typer.Argument(description="What `backup` wrote.")],
-    project: ProjectOption = HERE,
-    force: Annotated[bool, typer.Option("--force", description="Replace the state that is there.")] = False,
-) -> None:
+@click.command()
+@click.argument("file", type=PATH)
+@project_option
+@click.option("--force", is_flag=True, help="Replace the state that is there.")
+def restore(file: Path, project: Path, force: bool) -> None:
     """Put a backup in place of the embedded state. Stop the server first."""
     from ...state import backup
 
     backup.restore(_location(_project(project)), file, force=force)
-    typer.echo(f"Restored {file}", err=True)
+    click.echo(f"Restored {file}", err=True)

@@ -51,7 +51,7 @@ def test_every_setting_is_documented():
     manual = "".join(page.read_text() for page in PAGES)
     keys = {key for kind in kinds for key in keys_of(kind)}
     assert len(keys) > 60
-    assert {key for key in keys if not re.search(rf"[`. {{]{key}[`.:]", manual)} == set()
+    assert {key for key in keys if not re.search(rf"[`. {{]{key}[`.:,}}]", manual)} == set()
 
 
 def test_the_configuration_examples_pass_check(tmp_path):

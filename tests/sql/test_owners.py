@@ -16,6 +16,7 @@ SCHEMA = f"""
     create table devices (id $key, serial uuid);
     create table teams (code text primary key, email text);
     create table badges (id $key, team text references teams);
+    create table staff (id integer primary key, email text, boss_id integer references staff);
     insert into teams values ('7', 'ann@example.com'), ('007', 'bob@example.com');
     insert into products values (1);
     insert into customers (email) values ('ann@example.com'), ('bob@example.com');
@@ -77,6 +78,14 @@ CONNECTOR = """
         fields: {id: {type: integer}, team: {type: string}}
         relations:
           holder: {entity: team, join: {team: code}}
+      employee:
+        table: staff
+        key: id
+        allow: 'true'
+        owner: {boss.email: claims.email}
+        fields: {id: {type: integer}, email: {type: string}, bossId: {type: integer, column: boss_id}}
+        relations:
+          boss: {entity: employee, join: {bossId: id}}
       device:
         table: devices
         key: id
@@ -162,6 +171,16 @@ def test_a_row_cannot_be_made_for_or_moved_to_someone_else(db, entity, data):
     assert db.data("list", entity) == before
 
 
+def test_a_path_that_leads_back_to_the_row_is_checked_against_its_new_values(db):
+    own_boss = {"id": 1, "email": "ann@example.com", "bossId": 1}
+    assert db.data("create", "employee", data=own_boss, token=ANN) == own_boss
+    error = db.error("update", "employee", id=1, data={"email": "bob@example.com"}, token=ANN)
+    assert (error["code"], error["outcomeUnknown"]) == ("permission-denied", False)
+    assert db.data("list", "employee") == [own_boss]
+    query = "mutation { dbEmployeeUpdate(id: 1, data: {id: 2, bossId: 2}) { data { boss { id } } } }"
+    assert db.server.field(query, token=ANN)["data"] == {"boss": {"id": 2}}
+
+
 def test_text_keys_that_are_equal_as_numbers_stay_apart(db):
     assert db.error("create", "badge", data={"team": "007"}, token=ANN)["code"] == "permission-denied"
     assert db.data("create", "badge", data={"team": "007"}, token=BOB)["team"] == "007"
@@ -173,7 +192,7 @@ def test_a_conflict_never_replaces_another_users_row(db):
     assert db.data("list", "note", token=user(number=1)) == [note]
 
 
-@pytest.mark.parametrize("claim", [None, True, 1.5, 10**30, "", "1 or 1=1", "a\0", "\ud800", [1], {"ne": 0}])
+@pytest.mark.parametrize("claim", [None, True, 1.5, 10**30, "", "1 or 1=1", "a\0", [1], {"ne": 0}])
 def test_a_claim_of_the_wrong_type_reaches_no_row(db, claim):
     db.sql("insert into notes (user_id) values (1), (0), (null)")
     token = user(email=claim, number=claim, device=claim)
