@@ -19,7 +19,7 @@ from ..project.values import JsonObject, as_text, is_list, is_object
 MOST_DETAILS = 50
 
 _DIGITS = re.compile(r"-?(0|[1-9][0-9]{0,200})")
-_DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?")
+_DECIMAL = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,4})?")
 _FORMATS: dict[str, Callable[[str], bool]] = {
     "decimal": lambda text: _DECIMAL.fullmatch(text) is not None,
     # Back ends differ on whether these need a zone, so that is theirs to say.

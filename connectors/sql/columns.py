@@ -3,7 +3,7 @@
 import base64
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
@@ -12,7 +12,7 @@ from typing import Any, Literal
 import msgspec
 
 from ...project.schemas import Types, flatten
-from ...project.values import JsonObject
+from ...project.values import JsonObject, is_list
 
 Kind = Literal["text", "integer", "number", "decimal", "boolean", "instant", "binary", "json", "any"]
 Bind = Callable[[Any], str]  # takes a value, and gives its placeholder
@@ -28,8 +28,13 @@ _KINDS: dict[str | None, Kind] = {
     "object": "json",
     "array": "json",
 }
-_STRING_KINDS: dict[str | None, Kind] = {"decimal": "decimal", "date-time": "instant", "byte": "binary"}
-_PRECISION = re.compile(r"(?:numeric|decimal)\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)", re.IGNORECASE)
+_STRING_KINDS: dict[str | None, Kind] = {
+    "decimal": "decimal",
+    "date-time": "instant",
+    "date-time-local": "instant",
+    "byte": "binary",
+}
+_PRECISION = re.compile(r"(?:numeric|decimal)\s*\(\s*(\d+)\s*(?:,\s*(-?\d+)\s*)?\)", re.IGNORECASE)
 _CLAIMED_NUMBERS = {
     "integer": re.compile(r"-?(0|[1-9][0-9]{0,200})"),
     "decimal": re.compile(r"-?[0-9]{1,200}(\.[0-9]{1,200})?"),
@@ -61,6 +66,7 @@ class Facts(msgspec.Struct):
     array: bool = False
     labels: list[str] | None = None  # an enum's
     comment: str | None = None
+    sized_base: str | None = None  # `base` with its length or its digits
 
 
 def quote(name: str) -> str:
@@ -79,7 +85,7 @@ class Column(ABC):
         self.field, self.facts, self.name = field, facts, quote(facts.name)
         self.kind: Kind = kind_of(flatten(schema, types))
         self.only_int64 = False
-        limits = _PRECISION.fullmatch(facts.declared)
+        limits = _PRECISION.fullmatch(facts.sized_base or facts.declared)
         self.digits = limits and (int(limits[1]), int(limits[2] or 0))  # in all, and after the point
 
     @abstractmethod
@@ -113,12 +119,9 @@ class Column(ABC):
         if value is None:
             return None
         bound = self.bound(value)
-        if self.digits and self.kind == "decimal" and (number := parse_decimal(value)):
-            precision, scale = self.digits
-            if decimal_places(number) > scale:
-                raise Unfit(f"must have at most {scale} decimal places")
-            if number.adjusted() >= precision - scale:
-                raise Unfit(f"must have at most {precision - scale} digits before the point")
+        if self.digits and self.kind in ("decimal", "number", "integer"):
+            for number in _numbers_in(value):
+                _check_digits(number, *self.digits)
         return bound
 
     def is_beyond(self, value: Any) -> bool:
@@ -139,15 +142,28 @@ class Column(ABC):
         return None if self.is_beyond(claim) else claim
 
 
+def _numbers_in(value: Any) -> Iterator[Decimal]:
+    if is_list(value):
+        for item in value:
+            yield from _numbers_in(item)
+    elif value is not None:
+        yield parse_decimal(value)
+
+
+def _check_digits(number: Decimal, precision: int, scale: int) -> None:
+    _, digits, exponent = number.as_tuple()
+    if any(digits[max(len(digits) + int(exponent) + scale, 0) :]):
+        rule = f"have at most {scale} decimal places" if scale >= 0 else f"be a multiple of {10**-scale}"
+        raise Unfit(f"must {rule}")
+    if number and number.adjusted() >= precision - scale:
+        raise Unfit(f"must have at most {precision - scale} digits before the point")
+
+
 def parse_decimal(value: Any) -> Decimal:
     with suppress(InvalidOperation):
         if (number := Decimal(str(value))).is_finite() and abs(number.adjusted()) <= LARGEST_EXPONENT:
             return number
     raise Unfit("must be a decimal number")
-
-
-def decimal_places(number: Decimal) -> int:
-    return len(f"{number:f}".partition(".")[2].rstrip("0"))
 
 
 def checked_text(text: str) -> str:

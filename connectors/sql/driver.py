@@ -164,7 +164,9 @@ class SqlDriver(Driver[SqlConnection, SqlAction, SqlEntity]):
             found = await session.fetch(statement)
             if not found.records:
                 return None
-            if checked and not all(found.keys[0]):
+            if checked and not await _is_owned(
+                session, Builder(tables, table, Query(()), call.owners), found
+            ):
                 raise not_yours(table)
             if not query.related:
                 return Raw(found.records[0].encode())
@@ -215,6 +217,12 @@ def _compiled(action: SqlAction, connector: SqlConnector) -> tuple[list[Script],
     params, row = flatten(action.params, types), flatten(flatten(action.output, types).get("items"), types)
     shapes = Shapes(params.get("properties", {}), row.get("properties", {}), types)
     return [Script(sql) for sql in action.statements], shapes
+
+
+async def _is_owned(session: Session, builder: Builder, written: Found) -> bool:
+    if not builder.checks_afterwards:
+        return all(written.keys[0])
+    return bool((await session.fetch(builder.still_owned([keys[0] for keys in written.keys]))).records)
 
 
 def _array(records: list[str]) -> Raw:

@@ -3,7 +3,7 @@
 from ...errors.classify import ConnectorError
 from ...project.values import JsonObject
 from ..call import Owners
-from .tables import Table
+from .tables import Table, Tables
 
 
 def conditions_of(table: Table, owners: Owners | None) -> JsonObject | None:
@@ -17,6 +17,18 @@ def own_fields(table: Table, owners: Owners | None) -> JsonObject:
     """The row's own fields that say whose it is. A value is None where the claim cannot be one."""
     conditions, columns = conditions_of(table, owners) or {}, table.columns
     return {field: columns[field].claimed(claim) for field, claim in conditions.items() if field in columns}
+
+
+def leads_back(tables: Tables, table: Table, owners: Owners | None) -> bool:
+    """Whether an owner path passes through its own table, where a write does not see what it wrote."""
+    for path in conditions_of(table, owners) or ():
+        reached = table
+        while path not in reached.columns:
+            step, _, path = path.partition(".")
+            reached = tables[reached.entity.relations[step].entity]
+            if reached.entity.table.lower() == table.entity.table.lower():
+                return True
+    return False
 
 
 def names_another(data: JsonObject, own: JsonObject) -> bool:

@@ -67,6 +67,8 @@ class PostgresColumn(Column):
         self._type = f"{quote(facts.base_schema)}.{quote(base)}{brackets}"
         substitute = {"json": "jsonb", "money": "numeric", **dict.fromkeys(_WITHOUT_ORDER, "text")}.get(base)
         self._compared_as = f"::{substitute}{brackets}" if substitute else ""
+        if not substitute and (facts.array or facts.labels):  # in a domain, these equal no plain value
+            self._compared_as = f"::{self._type}"
         self._operand_type = "::int8" if self.only_int64 else self._compared_as or f"::{self._type}"
 
     def shown(self, table: str) -> str:

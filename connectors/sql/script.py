@@ -35,12 +35,15 @@ class Script:
         self.params = list(dict.fromkeys(token for token in self._tokens if isinstance(token, Param)))
         self.words = [token.lower() for token in self._tokens if isinstance(token, str) and token.strip()]
 
+    def tokens(self, placeholder: Callable[[Param], str]) -> list[str]:
+        return [token if isinstance(token, str) else placeholder(token) for token in self._tokens]
+
     def text(self, placeholder: Callable[[Param], str]) -> str:
-        return "".join(self.clauses(placeholder))
+        return "".join(self.tokens(placeholder))
 
     def clauses(self, placeholder: Callable[[Param], str]) -> tuple[str, str]:
         """The leading `with` clause, which may be empty, and the statement that it serves."""
-        texts = [token if isinstance(token, str) else placeholder(token) for token in self._tokens]
+        texts = self.tokens(placeholder)
         depth = 0
         for index, text in enumerate(texts) if self.words[0] == "with" else ():
             depth += (text == "(") - (text == ")")

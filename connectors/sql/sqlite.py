@@ -15,6 +15,7 @@ from .columns import Bind, Column, Facts, Unfit
 from .script import Script
 from .sqlite_columns import FUNCTIONS, SqliteColumn, compare_decimals, packed, unpacked
 from .sqlite_failures import explain
+from .sqlite_returning import action_text
 
 T = TypeVar("T")
 
@@ -96,14 +97,14 @@ class _Session(Session):
         def bound(name: str) -> Any:
             param = column(name, shapes.params)
             try:
-                return param.stored(params.get(name))
+                return None if (value := params.get(name)) is None else param.bound(value)
             except Unfit as error:
                 raise failures.unfit("params", param, str(error)) from None
 
         def run(connection: sqlite3.Connection) -> list[str] | int:
             values = {param.name: bound(param.name) for param in script.params}
             before = connection.total_changes
-            with closing(connection.execute(script.text(lambda param: f":{param.name}"), values)) as rows:
+            with closing(connection.execute(action_text(script, connection), values)) as rows:
                 if rows.description:
                     shown = [column(name, shapes.columns) for name, *_ in rows.description]
                     return self._found(rows, shown, 0).records

@@ -23,7 +23,6 @@ from .columns import (
     Kind,
     Unfit,
     checked_text,
-    decimal_places,
     from_base64,
     parse_decimal,
     parse_instant,
@@ -31,6 +30,8 @@ from .columns import (
 
 _INFINITIES = {math.inf: "Infinity", -math.inf: "-Infinity"}
 _FRACTION_ZEROS = re.compile(r"(\.\d*[1-9])0+")
+_NUMERAL = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?\s*", re.ASCII)
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _checked_json = msgspec.json.Decoder(Raw).decode
 _sorted_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
@@ -81,6 +82,18 @@ class SqliteColumn(Column):
             return f"{condition} and cast({table}.{self.name} as text) = {bind(claim)}"
         return condition
 
+    def stored(self, value: Any) -> Any:
+        if self.kind == "text" and not self._keeps_text and value and self._would_alter(value):
+            raise Unfit("would change, since SQLite stores it as a number in a column of this type")
+        return super().stored(value)
+
+    def _would_alter(self, text: str) -> bool:
+        if not _NUMERAL.fullmatch(text):
+            return False
+        if self._affinity == "real":
+            return repr(float(text)) != text
+        return not _PLAIN_INTEGER.fullmatch(text) and (float(text).is_integer() or repr(float(text)) != text)
+
     def bound(self, value: Any) -> Any:
         kind = self.kind
         if kind == "instant":
@@ -118,7 +131,8 @@ class SqliteColumn(Column):
         if type(value) not in (int, float) or value in _INFINITIES:
             return _shown_number(value)
         number = Decimal(repr(value))
-        return f"{number:.{max(decimal_places(number), self.digits[1] if self.digits else 0)}f}"
+        places = len(f"{number:f}".partition(".")[2].rstrip("0"))
+        return f"{number:.{max(places, self.digits[1] if self.digits else 0)}f}"
 
 
 def _is_int64(number: Any) -> bool:

@@ -13,7 +13,7 @@ from ..query import Compare, Filter, Join, Order, Query
 from .backend import Origin, Role, Statement
 from .columns import LARGEST_INTEGER, Column, Unfit
 from .failures import unfit
-from .ownership import conditions_of
+from .ownership import conditions_of, leads_back
 from .tables import Table, Tables
 
 _SIGNS = {"eq": "=", "ne": "<>", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
@@ -26,7 +26,7 @@ class Builder:
 
     def __init__(self, tables: Tables, table: Table, query: Query, owners: Owners | None) -> None:
         self._tables, self._backend, self._table, self._query = tables, tables.backend, table, query
-        self._conditions = conditions_of(table, owners)
+        self._conditions, self._owners = conditions_of(table, owners), owners
         self._values: list[Any] = []
         self._origins: list[Origin] = []
         self._projection = table.projection(query.fields)
@@ -39,6 +39,19 @@ class Builder:
     @property
     def confined(self) -> bool:
         return self._conditions != {}
+
+    @property
+    def checks_afterwards(self) -> bool:
+        """Whether only a second statement, `still_owned`, can say whose a written row is."""
+        return bool(self._table.keys) and leads_back(self._tables, self._table, self._owners)
+
+    def still_owned(self, keys: Sequence[Any]) -> Statement:
+        """Finds the row with these keys if it is the caller's."""
+        same = "".join(
+            f"{column.compared(self._table.alias)} = {column.operand(self._bind(key))} and "
+            for column, key in zip(self._table.keys, keys, strict=False)
+        )
+        return self._statement("select ", f" from {self._table.source} where {same}{self._owned()}")
 
     def get(self, id: Any) -> Statement:
         return self._statement("select ", f" from {self._table.source} where {self._identified(id)} limit 1")
@@ -88,11 +101,14 @@ class Builder:
         )
 
     def _write(self, verb: str, rest: str) -> Statement:
-        """For a confined caller, the first key says whether the row is theirs as it was written."""
+        """For a confined caller, the first key says whether the row is theirs, or the first are its own."""
         if not self.confined:
             return self._statement(f"{verb} {rest} returning ", "")
-        owned = f"case when {self._owned()} then 1 else 0 end"
-        return self._statement(f"{verb}{self._backend.never_replace} {rest} returning ", "", [owned])
+        if self.checks_afterwards:
+            keys = [self._key(column) for column in self._table.keys]
+        else:
+            keys = [f"case when {self._owned()} then 1 else 0 end"]
+        return self._statement(f"{verb}{self._backend.never_replace} {rest} returning ", "", keys)
 
     def _statement(self, start: str, end: str, keys: Sequence[str] = ()) -> Statement:
         if self._joined:

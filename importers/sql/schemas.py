@@ -12,8 +12,8 @@ _TEXT: JsonObject = {"type": "string"}
 _INTEGER: JsonObject = {"type": "integer"}
 _NUMBER: JsonObject = {"type": "number"}
 _BOOLEAN: JsonObject = {"type": "boolean"}
-_DECIMAL, _INSTANT, _DATE, _BINARY = (
-    _TEXT | {"format": name} for name in ("decimal", "date-time", "date", "byte")
+_DECIMAL, _INSTANT, _ZONELESS, _DATE, _BINARY = (
+    _TEXT | {"format": name} for name in ("decimal", "date-time", "date-time-local", "date", "byte")
 )
 
 # Any other type is read and written in its text form.
@@ -21,10 +21,11 @@ _POSTGRES: dict[str, JsonObject] = {
     **dict.fromkeys(("int2", "int4"), _INTEGER | {"format": "int32"}),
     **dict.fromkeys(("float4", "float8"), _NUMBER),
     **dict.fromkeys(("numeric", "money"), _DECIMAL),
-    **dict.fromkeys(("timestamp", "timestamptz"), _INSTANT),
     **dict.fromkeys(("json", "jsonb"), _ANY),
     "int8": _INTEGER,
     "bool": _BOOLEAN,
+    "timestamptz": _INSTANT,
+    "timestamp": _ZONELESS,
     "date": _DATE,
     "bytea": _BINARY,
     "uuid": _TEXT | {"format": "uuid"},
@@ -33,7 +34,8 @@ _POSTGRES: dict[str, JsonObject] = {
 _SQLITE_SIGNS = {
     "bool": _BOOLEAN,
     "json|^$|^any$": _ANY,
-    "datetime|timestamp": _INSTANT,
+    "timestamptz|with time zone|datetimeoffset": _INSTANT,
+    "datetime|timestamp": _ZONELESS,
     "^date$": _DATE,
     r"numeric|decimal|money|^number": _DECIMAL,
     "binary|bytea": _BINARY,

@@ -27,11 +27,15 @@ TYPES = """
     create type billing.mood as enum ('ok', 'not ok');
     create type pair as (a int, b text);
     create domain positive as integer check (value > 0);
+    create domain price as numeric(6, 2);
+    create domain fee as price;
+    create domain temper as billing.mood;
     create table billing.invoices (
         id uuid primary key default gen_random_uuid(), mood billing.mood, moods billing.mood[], tags text[],
         amounts numeric[], files bytea[], docs jsonb[], doc json, count positive, small smallint,
         code char(3), cash money, span interval, during tstzrange, host inet, spot point, bits bit(3),
-        pair pair, light real, at time);
+        pair pair, light real, at time, fee fee, fees fee[], rates numeric(3, 1)[], round numeric(3, -2),
+        paid timestamptz, temper temper);
     comment on table billing.invoices is 'What is owed.';
     create table events (id int, day date, primary key (id, day)) partition by range (day);
     create table events_2024 partition of events for values from ('2024-01-01') to ('2025-01-01');
@@ -59,6 +63,12 @@ INVOICE = {
     "pair": "(1,x)",
     "light": 0.1,
     "at": "10:30:00",
+    "fee": "1.25",
+    "fees": ["1.25", None],
+    "rates": ["0.5"],
+    "round": "1200",
+    "temper": "ok",
+    "paid": "2024-01-01T00:00:00+00:00",
 }
 
 
@@ -99,7 +109,7 @@ def test_columns_become_fields(db):
         "id": integer | {"readOnly": True},
         "companyId": integer | {"column": "company_id"},
         "boss": integer,
-        "joinedAt": {"type": "string", "format": "date-time", "column": "joined_at"},
+        "joinedAt": {"type": "string", "format": "date-time-local", "column": "joined_at"},
         "salary": {"type": "string", "format": "decimal"},
         "doubled": {"type": "string", "format": "decimal", "readOnly": True},
     }
@@ -153,6 +163,7 @@ def test_postgres_types_go_in_and_come_out(on_postgres):
     entity = on_postgres.entities["billing-invoice"]
     assert (entity["schema"], entity["description"]) == ("billing", "What is owed.")
     assert entity["fields"]["mood"] == {"type": "string", "enum": ["ok", "not ok"]}
+    assert entity["fields"]["paid"] == {"type": "string", "format": "date-time"}
     assert on_postgres.data("create", "billing-invoice", data=INVOICE) == INVOICE
     empty = on_postgres.data("create", "billing-invoice", data={})
     for field, value in INVOICE.items():
@@ -161,7 +172,21 @@ def test_postgres_types_go_in_and_come_out(on_postgres):
     assert on_postgres.pages("billing-invoice", orderBy=list(INVOICE)[1:], first=1) == [INVOICE, empty]
 
 
-@pytest.mark.parametrize("data", [{"count": 0}, {"small": 40_000}, {"host": "nowhere"}, {"bits": "2"}])
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"count": 0},
+        {"small": 40_000},
+        {"host": "nowhere"},
+        {"bits": "2"},
+        # These it would round.
+        {"fee": "1.005"},
+        {"fees": ["1", "1.005"]},
+        {"rates": [None, "0.25"]},
+        {"round": "1250"},
+        {"cash": "1.005"},
+    ],
+)
 def test_postgres_names_the_value_that_it_cannot_take(on_postgres, data):
     error = on_postgres.error("create", "billing-invoice", data={"mood": "ok"} | data)
     assert (error["code"], [each["loc"] for each in error["details"]]) == ("invalid-parameters", [list(data)])

@@ -17,7 +17,7 @@ SCHEMA = """
     create table samples ( -- a float comes first, since that once changed what SQLite returned for the rest
         ratio double precision, id $key, big bigint, price numeric(10, 2), wide numeric, long $long_decimal,
         flag boolean, moment timestamp, zoned timestamptz, day date, doc $json, bytes $blob,
-        "it's ""odd"" ?" text);
+        rate numeric(4, 1), serial uuid, "it's ""odd"" ?" text);
     create table accounts (id integer primary key, balance integer check (balance >= 0));
     insert into accounts values (1, 100), (2, 0);
 """
@@ -66,6 +66,8 @@ CONNECTOR = """
           moment: {type: string, format: date-time}
           zoned: {type: string, format: date-time}
           day: {type: string, format: date}
+          rate: {type: number}
+          serial: {type: string}
           doc: {}
           bytes: {type: string, format: byte}
           odd: {type: string, column: it's "odd" ?}
@@ -104,6 +106,10 @@ CONNECTOR = """
       sign-up:
         sql: insert into people (email_address) values (:emailAddress) returning full_name
         params: {properties: {emailAddress: {type: string}}}
+      add-sample:
+        sql: insert into samples (big) values (:big) returning big, samples."big" as again, big - 1 less
+        params: &big {properties: {big: {type: integer}}}
+      drop-sample: {sql: DELETE FROM "samples" WHERE big = :big RETURNING *, params: *big}
       sneak: {sql: delete from accounts, read-only: true}
       typo: {sql: select secret_column from accounts}
 """
@@ -238,7 +244,17 @@ def test_long_decimals_are_ordered_as_numbers(db):
 
 
 @pytest.mark.parametrize(
-    "data", [{"price": "1.005"}, {"price": "123456789"}, {"moment": "tomorrow"}, {"bytes": "not base64"}]
+    "data",
+    [
+        {"price": "1.005"},
+        {"price": "123456789"},
+        {"price": "1" * 200_000 + "x"},
+        {"rate": 0.25},
+        {"serial": "007"},
+        {"serial": " 1e3"},
+        {"moment": "tomorrow"},
+        {"bytes": "not base64"},
+    ],
 )
 def test_a_value_that_would_be_altered_is_refused(db, data):
     assert locs(db.error("create", "sample", data=data)) == ("invalid-parameters", [list(data)])
@@ -304,7 +320,16 @@ def test_params_are_bound_and_keep_their_types(db):
     params = {"text": "'; --", "price": "3.14", "flag": True, "big": 2**62}
     assert db.server.invoke("db", "echo", params)["data"] == [params | {"quoted": ":text -- ;"}]
     assert db.server.invoke("db", "echo")["data"] == [dict.fromkeys(params) | {"quoted": ":text -- ;"}]
+    assert db.server.invoke("db", "echo", {"text": "007"})["data"][0]["text"] == "007"
     assert db.server.invoke("db", "echo", {"text": "skip"})["data"] == []
+
+
+def test_returning_keeps_the_digits_of_integers(db):
+    big = 7615917337495251231
+    added = db.server.invoke("db", "add-sample", {"big": big})["data"]
+    assert added == [{"big": big, "again": big, "less": big - 1}]
+    [dropped] = db.server.invoke("db", "drop-sample", {"big": big})["data"]
+    assert (dropped["big"], dropped['it\'s "odd" ?']) == (big, None)
 
 
 def test_an_actions_conflict_names_its_param(db):
