@@ -12,9 +12,14 @@ from .values import JsonObject, is_list, is_object
 Types = Mapping[str, JsonObject]
 
 _PREFIX = "#/types/"
-_HOLDS_ONE = ("items", "additionalProperties", "not", "if", "then", "else", "contains", "propertyNames")
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+_MOST_FOLLOWED = 200  # named types that make up one level: each costs a few Python frames
+_HOLDS_ONE = (
+    *("items", "additionalProperties", "unevaluatedItems", "unevaluatedProperties"),
+    *("not", "if", "then", "else", "contains", "propertyNames"),
+)
 _HOLDS_LIST = ("allOf", "anyOf", "oneOf", "prefixItems")
-_HOLDS_MAP = ("properties", "patternProperties", "dependentSchemas", "$defs")
+_HOLDS_MAP = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs")
 
 
 def type_name(reference: str) -> str:
@@ -48,7 +53,7 @@ def reachable_types(schema: JsonObject, types: Types) -> dict[str, JsonObject]:
     return found
 
 
-def flatten(schema: Any, types: Types, _following: tuple[str, ...] = ()) -> JsonObject:
+def flatten(schema: Any, types: Types, _followed: set[str] | None = None) -> JsonObject:
     """What a schema says of its own level, with `$ref`, `allOf` and "or null" resolved.
 
     `type` is then one name or absent, `nullable` tells whether null is allowed too, and `$name` is the
@@ -56,15 +61,18 @@ def flatten(schema: Any, types: Types, _following: tuple[str, ...] = ()) -> Json
     """
     if not is_object(schema):
         return {}
-    own = {key: value for key, value in schema.items() if key not in ("$ref", "allOf")}
-    parts = [flatten(part, types, _following) for part in schema.get("allOf", ())]
-    if "$ref" in schema and (name := type_name(schema["$ref"])) not in _following:
-        parts.append(flatten(types.get(name), types, (*_following, name)) | {"$name": name})
+    followed = _followed if _followed is not None else set[str]()  # a type that comes twice says nothing new
+    own = {key: value for key, value in schema.items() if key not in ("$ref", "allOf", "$name")}
+    parts = [flatten(part, types, followed) for part in schema.get("allOf", ())]
+    name = type_name(schema["$ref"]) if "$ref" in schema else None
+    if name is not None and name not in followed and len(followed) < _MOST_FOLLOWED:
+        followed.add(name)
+        parts.append(flatten(types.get(name), types, followed) | {"$name": name})
     for keyword in ("anyOf", "oneOf"):
         options = [option for option in own.get(keyword, ()) if not _is_null(option)]
         if len(options) == 1:
             own["nullable"] = len(own.pop(keyword)) > 1
-            parts.append(flatten(options[0], types, _following))
+            parts.append(flatten(options[0], types, followed))
     if is_list(kinds := own.get("type")):
         named = [kind for kind in kinds if kind != "null"]
         own["nullable"] = len(named) < len(kinds)
@@ -76,8 +84,11 @@ def flatten(schema: Any, types: Types, _following: tuple[str, ...] = ()) -> Json
             "required": [*flat.get("required", ()), *part.get("required", ())],
         }
         flat |= part | {key: value for key, value in joined.items() if value}
-    if sum("properties" in part for part in (*parts, own)) > 1:
+    # An object is named only for the one part that has all of its properties.
+    if holders := [part for part in (*parts, own) if part.get("properties")]:
         flat.pop("$name", None)
+        if len(holders) == 1 and "$name" in holders[0]:
+            flat["$name"] = holders[0]["$name"]
     if "type" not in flat and ("properties" in flat or "items" in flat):
         flat["type"] = "object" if "properties" in flat else "array"
     return flat
@@ -89,10 +100,26 @@ def _is_null(schema: Any) -> bool:
 
 def _joined_properties(first: JsonObject, second: JsonObject) -> JsonObject:
     both = first.keys() & second.keys()
-    return first | second | {name: {"allOf": [first[name], second[name]]} for name in both}
+    return first | second | {name: _all_of(first[name], second[name]) for name in both}
+
+
+def _all_of(*schemas: Any) -> JsonObject:
+    """Flat and without repeats, or a property that a type narrows to itself would grow at each level."""
+    lists = (each["allOf"] if is_object(each) and each.keys() == {"allOf"} else [each] for each in schemas)
+    return {"allOf": list({id(part): part for parts in lists for part in parts}.values())}
 
 
 def schema_problems(path: KeyPath, schema: JsonObject, types: Types) -> Iterator[Problem]:
+    # These change what references mean, or name a document that the validator would fetch.
+    foreign = [
+        Problem((*place, key), f"'{key}' is not supported.", "Remove it: every schema is 2020-12.", "V1201")
+        for place, inner in subschemas(schema, path)
+        for key in ("$schema", "$id", "$dynamicRef")
+        if key in inner and inner[key] != _DIALECT
+    ]
+    if foreign:
+        yield from foreign
+        return
     try:
         jsonschema_rs.meta.validate(schema)
     except jsonschema_rs.ValidationError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 import strawberry
 from graphql import GraphQLSchema
@@ -26,7 +27,7 @@ _SUBSCRIPTIONS = [field for fields in _FIXED for field in fields.subscriptions]
 
 
 def build_schema(project: Project, flows: Mapping[str, Flow], drivers: Drivers) -> GraphQLSchema:
-    queries, mutations = list(_QUERIES), list(_MUTATIONS)
+    queries, mutations, objects = list(_QUERIES), list(_MUTATIONS), list[Any]()
     type_names = Namespace([*_fixed_type_names(), *SCALARS, *FILTER_NAMES])
     field_names = Namespace(field.python_name for field in queries + mutations)
     for name, connector in sorted(project.connectors.items()):
@@ -42,23 +43,27 @@ def build_schema(project: Project, flows: Mapping[str, Flow], drivers: Drivers) 
             field = action_field(connector, action, maker, field_names)
             (queries if action.conduct().reads else mutations).append(field)
         maker.finish()
+        objects += maker.objects
     for name, flow in sorted(flows.items()):
         maker = TypeMaker(name, {}, type_names)
         mutations.append(flow_field(flow, maker, field_names))
         maker.finish()
-    return _schema(queries, mutations)
+    return _schema(queries, mutations, objects)
 
 
 @cache
 def _fixed_type_names() -> list[str]:
-    return list(_schema(_QUERIES, _MUTATIONS).type_map)
+    return list(_schema(_QUERIES, _MUTATIONS, []).type_map)
 
 
-def _schema(queries: list[StrawberryField], mutations: list[StrawberryField]) -> GraphQLSchema:
+def _schema(
+    queries: list[StrawberryField], mutations: list[StrawberryField], objects: list[Any]
+) -> GraphQLSchema:
     schema = strawberry.Schema(
         object_type("Query", "Reads. They run at the same time, and one's failure spares the rest.", queries),
         object_type("Mutation", "Writes. They run one after another.", mutations),
         object_type("Subscription", "Streams, over graphql-transport-ws or graphql-sse.", _SUBSCRIPTIONS),
+        types=objects,  # graphql-core finds the unlisted ones by recursion, which a long chain overflows
         config=StrawberryConfig(scalar_map=SCALAR_MAP),
     )
     return schema._schema  # pyright: ignore[reportPrivateUsage]

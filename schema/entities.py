@@ -89,6 +89,7 @@ class EntityFields:
             description = entity.description or f"A `{entity.name}` of `{self._connector.name}`."
             fields = [as_field(member) for member in members]
             self._records[entity.name] = object_type(self._maker.claim(stem), description, fields)
+            self._maker.objects.append(self._records[entity.name])
 
     def _relations(self, entity: Entity) -> Iterator[StrawberryField]:
         names = member_names(entity.relations, (member.name for member in self._members[entity.name]))

@@ -17,6 +17,7 @@ from .names import Namespace, member_names, pascal
 from .scalars import JSON, BigInt, Decimal
 
 _DEEPEST_LIST = 8  # a list type may refer to itself
+_COMPOSING = ("$ref", "allOf", "anyOf", "oneOf")
 _DEFAULT_TYPES: dict[Any, tuple[type, ...]] = {
     str: (str,),
     bool: (bool,),
@@ -55,6 +56,7 @@ class TypeMaker:
     def __init__(self, prefix: str, types: Types, namespace: Namespace) -> None:
         self._prefix, self._types, self._namespace = prefix, types, namespace
         self._made: dict[Any, Any] = {}
+        self.objects: list[Any] = []  # those that can refer to each other
         # Fields are filled from a queue: the references of a large API chain deeper than Python recurses.
         self._pending: deque[Callable[[], None]] = deque()
         self._requires: dict[Any, list[Any]] = {}
@@ -79,7 +81,7 @@ class TypeMaker:
         if values and kind in ("string", None) and all(isinstance(value, str) for value in values):
             return self._enum(shape, self._named(shape, name), list(dict.fromkeys(values)))
         if kind == "array" and depth < _DEEPEST_LIST and "prefixItems" not in shape:
-            item = self.type_of(shape.get("items"), f"{name}Item", use, depth + 1)
+            item = self.type_of(shape.get("items"), f"{self._named(shape, name)}Item", use, depth + 1)
             never_null = use.is_input and item != JSON and not self._takes_null(shape.get("items"))
             return StrawberryList(item if never_null else StrawberryOptional(item))
         if kind == "object" and self.properties(shape, use):
@@ -149,14 +151,17 @@ class TypeMaker:
     def _object(self, schema: Any, shape: JsonObject, name: str, use: Use) -> Any:
         if "$name" in shape and not use.filled:
             identity, name = shape["$name"], self._named(shape, name)
-        else:  # by content where it has `allOf`, through which an unnamed schema can contain itself
-            identity = (None if is_object(schema) and "allOf" in schema else name), encode(schema)
+            shape = self.shape(self._types[identity])  # without what only this use of it requires or says
+        else:  # by content alone where it is built from others, and so can contain itself
+            is_composed = is_object(schema) and not schema.keys().isdisjoint(_COMPOSING)
+            identity = (None if is_composed else name), encode(schema)
         if (identity, use) not in self._made:
             fields: list[StrawberryField] = []
             description = shape.get("description") or shape.get("title") or f"An object of {self._prefix}."
             made = object_type(self.claim(name + use.suffix), description, fields, is_input=use.is_input)
             self._made[identity, use] = made
             self._requires[made] = []
+            self.objects.append(made)
             self._pending.append(
                 lambda: fields.extend(map(as_field, self.members(shape, name, use, holder=made)))
             )

@@ -8,15 +8,19 @@ from typing import Any, cast
 
 from graphql import (
     DocumentNode,
+    GraphQLError,
+    GraphQLInputObjectType,
     GraphQLInterfaceType,
     GraphQLList,
     GraphQLNonNull,
     GraphQLObjectType,
     GraphQLSchema,
     execute_sync,  # pyright: ignore[reportUnknownVariableType]
+    get_named_type,
 )
 from graphql.language import ast
 
+from ..errors.entry import AppError
 from ..resolvers import access
 from ..resolvers.context import Context
 from .fields import wiring_of
@@ -43,6 +47,8 @@ def introspecting(
     def run(context: Context, variables: Variables) -> Any:
         result = execute_sync(_visible_part(schema, context), document, variable_values=variables)
         if result.errors:
+            if isinstance(result.errors[0].original_error, GraphQLError | None):
+                raise AppError("invalid-parameters", result.errors[0].message)  # a variable is null
             raise result.errors[0]
         return cast(Any, result.data)[key]
 
@@ -88,4 +94,17 @@ def _visible_part(schema: GraphQLSchema, context: Context) -> GraphQLSchema:
             if visible is None or visible(context):
                 made.fields[name] = copy(field)
                 made.fields[name].type = shown(field.type)
-    return GraphQLSchema(query, mutation, subscription, directives=schema.directives, assume_valid=True)
+    objects = [made for _, made in pending]
+    types = objects + _inputs_of(objects)  # listed, since a long chain overflows graphql-core's own search
+    return GraphQLSchema(query, mutation, subscription, types, schema.directives, assume_valid=True)
+
+
+def _inputs_of(objects: list[Any]) -> list[Any]:
+    found: dict[Any, None] = {}
+    members = [each for kind in objects for field in kind.fields.values() for each in field.args.values()]
+    for member in members:
+        kind = cast(Any, get_named_type(member.type))
+        if isinstance(kind, GraphQLInputObjectType) and kind not in found:
+            found[kind] = None
+            members += cast(Any, kind).fields.values()
+    return list(found)

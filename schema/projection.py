@@ -18,6 +18,7 @@ from ..errors.entry import Detail, ErrorEntry
 from ..project.values import decode, encode, is_list, is_object
 from .fields import definition_of
 from .inputs import MOST_DETAILS
+from .payloads import Payload
 from .scalars import SCALARS
 from .selection import Selected
 
@@ -51,7 +52,7 @@ class Projection:
         elif self._uses == 1:  # structs take longer to make than a small answer takes to walk
             self._decode = _decoder(self._root)
         self._uses += 1
-        data, misfits = decode(text), list[Detail]()
+        data, misfits = _read(value, text)
         projected = self._walk(data, (), misfits)
         if not misfits:
             return projected
@@ -61,6 +62,17 @@ class Projection:
         if is_object(data) and is_list(data.get("errors")):
             data["errors"].append(msgspec.to_builtins(entry))
         return self._walk(data, (), [])
+
+
+def _read(value: Any, text: bytes) -> tuple[Any, list[Detail]]:
+    """Valid JSON may be more than Python can hold, which is then the payload's one misfit."""
+    try:
+        return decode(text), []
+    except (ValueError, RecursionError):
+        if not isinstance(value, Payload):
+            raise
+        misfit = Detail([], "data has a number that is too large, or nests too deeply", "type")
+        return decode(encode(msgspec.structs.replace(value, data=None))), [misfit]
 
 
 def _default(selected: Selected) -> Any:

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 else:
     JSON, BigInt, Decimal = (NewType(name, object) for name in ("JSON", "BigInt", "Decimal"))
 
-_DIGITS = re.compile(r"-?[0-9]{1,200}")
+_MOST_DIGITS = 200
+_DIGITS = re.compile(rf"-?[0-9]{{1,{_MOST_DIGITS}}}")
 _NUMBERS = (int, float, decimal.Decimal)
 
 
@@ -40,8 +41,12 @@ def _only(*kinds: type) -> Callable[[Any], Any]:
 
 
 def _whole(value: Any) -> int:
-    if type(value) is int or (type(value) is float and value.is_integer()):
-        return int(value)
+    if type(value) is int:
+        return value
+    if type(value) in _NUMBERS:
+        exact = decimal.Decimal(str(value))  # as it was written: the float 1e23 is a little less
+        if exact.is_finite() and exact.adjusted() < _MOST_DIGITS and exact == exact.to_integral_value():
+            return int(exact)
     raise ValueError
 
 

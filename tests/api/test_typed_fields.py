@@ -1,9 +1,10 @@
 """What JSON Schemas become in GraphQL, and how values cross both ways."""
 
 import pytest
-from graphql import build_schema, print_type
+from graphql import build_schema, get_named_type, print_type
 
 from support.server import cli
+from support.upstream import Answer
 
 CONNECTOR = """
 name: zoo
@@ -38,6 +39,21 @@ types:
       lists: {$ref: '#/types/Lists'}
       bad-default: {type: integer, format: int32, default: many}
   Lists: {type: array, items: {$ref: '#/types/Lists'}}
+  Base: {type: object}
+  Place: {properties: {name: {type: string}, within: {$ref: '#/types/Place'}}}
+  Cage: {allOf: [{$ref: '#/types/Place'}, {properties: {within: {$ref: '#/types/Cage'}}}]}
+  Tree: {type: array, items: {properties: {branches: {$ref: '#/types/Tree'}}}}
+  Map:
+    properties:
+      cat: {allOf: [{$ref: '#/types/Base'}, {properties: {purrs: {type: boolean}}}]}
+      dog: {allOf: [{$ref: '#/types/Base'}, {properties: {barks: {type: boolean}}}]}
+      named: {$ref: '#/types/Place', required: [name]}
+      place: {$ref: '#/types/Place'}
+      cage: {$ref: '#/types/Cage'}
+      tree: {$ref: '#/types/Tree'}
+      inset: {$ref: '#/types/Map', properties: {scale: {type: number}}}
+      back: {anyOf: [{allOf: [{$ref: '#/types/Map'}, {properties: {side: {}}}]}, {type: 'null'}]}
+    unevaluatedProperties: {$ref: '#/types/Lists'}
 actions:
   list: {method: GET, path: /animals, output: {type: array, items: {$ref: '#/types/Pet'}},
          params: {properties: {on: {type: string}, page-size: {type: integer, default: 20}}}}
@@ -45,6 +61,7 @@ actions:
   change: {method: PATCH, path: /animals, params: {properties: {body: {$ref: '#/types/Animal'}}}}
   get-loop: {method: POST, path: /loop, params: {properties: {body: {$ref: '#/types/Loop'}}}}
   get_loop: {method: POST, path: /loop, output: {$ref: '#/types/Loop'}}
+  draw: {method: POST, path: /maps, params: {properties: {body: {$ref: '#/types/Map'}}}}
   search: {method: GET, path: /animals, params: {type: object, additionalProperties: true}}
 """
 
@@ -104,6 +121,56 @@ def test_an_input_type_has_defaults_and_a_patch_has_none(schema):
 def test_names_that_collide_and_types_that_require_themselves(schema):
     assert len([name for name in schema.mutation_type.fields if name.startswith("zooGetLoop")]) == 2
     assert types_of(schema.type_map["ZooLoopInput"])["next"] == "ZooLoopInput"
+
+
+def test_types_that_extend_others_stay_apart_and_may_contain_themselves(schema):
+    def below(field):
+        return get_named_type(schema.type_map["ZooMapInput"].fields[field].type)
+
+    assert (types_of(below("cat")), types_of(below("dog"))) == ({"purrs": "Boolean"}, {"barks": "Boolean"})
+    assert types_of(below("place")) == {"name": "String", "within": "ZooPlaceInput"}
+    assert types_of(below("tree")) == {"branches": "[ZooTreeItemInput!]"}
+    assert types_of(below("cage"))["within"] == "ZooCageWithinInput"
+    assert types_of(schema.type_map["ZooCageWithinInput"])["within"] == "ZooCageWithinInput"
+    for field in ("inset", "back"):
+        assert below(field).fields[field].type is below(field)
+
+
+def test_long_chains_of_references(serve):
+    def chain(name, length, link):
+        links = {f"{name}{n}": link({"$ref": f"#/types/{name}{n + 1}"}) for n in range(length)}
+        return links | {f"{name}{length}": {"properties": {"end": {"type": "string"}}}}
+
+    types = chain("Next", 1050, lambda next: {"properties": {"next": next}})
+    types |= chain("Alias", 1050, lambda next: next) | chain("Twice", 40, lambda next: {"allOf": [next] * 2})
+    body = {"properties": {name: {"$ref": f"#/types/{name}0"} for name in ("Next", "Alias", "Twice")}}
+    action = {"method": "POST", "path": "/", "params": {"properties": {"body": body}}, "output": body}
+    connector = {"name": "z", "driver": "http", "types": types, "actions": {"go": action}}
+    server = serve({"clearfault.yaml": {}, "z.connector.yaml": connector})
+    token = cli("token", "create", "--scope", "invoke:z", "--project", server.folder).stdout.strip()
+    for name in ("ZNext1050Input", "ZTwice0Input"):
+        query = f'{{ __type(name: "{name}") {{ inputFields {{ name }} }} }}'
+        assert server.field(query, token=token) == {"inputFields": [{"name": "end"}]}
+
+
+def test_a_null_variable_in_introspection_is_the_callers_mistake(zoo):
+    refusal = zoo.refusal('query ($name: String = "Query") { __type(name: $name) { name } }', {"name": None})
+    assert refusal["errorCode"] == "invalid-parameters"
+
+
+def test_an_integer_with_a_point_or_an_exponent_keeps_its_value(zoo, upstream):
+    upstream.on("GET /animals", Answer(b'[{"id": 1e23}, {"id": 9007199254740993.0}]'))
+    data = zoo.field("{ zooList(page_size: 1e23) { data { id } } }")["data"]
+    assert data == [{"id": str(10**23)}, {"id": "9007199254740993"}]
+    assert upstream.calls[0].target == f"/animals?page-size={10**23}"
+
+
+@pytest.mark.parametrize("number", [b"1e9999999", b"9" * 5000], ids=["exponent", "digits"])
+def test_a_number_that_cannot_be_held_is_the_upstreams_fault(zoo, upstream, number):
+    upstream.on("GET /animals", Answer(b'[{"id": %b}]' % number))
+    for _ in range(3):
+        result = zoo.field("{ zooList { data { id } errors { code } } }")
+        assert result == {"data": None, "errors": [{"code": "upstream-parse-error"}]}
 
 
 def test_inputs_reach_the_upstream_under_their_own_names(zoo, upstream):
