@@ -33,7 +33,10 @@ class EntityInputs:
         self._fields: JsonObject = flatten(entity.record_schema(connector), connector.types).get(
             "properties", {}
         )
-        self._key_order = tuple(Order(name) for name in entity.keys)
+        self._formats: dict[str, str | None] = {
+            name: flatten(schema, connector.types).get("format") for name, schema in self._fields.items()
+        }
+        self._key_order = tuple(Order(name, format=self._formats.get(name)) for name in entity.keys)
         self._operands: dict[str, Input] = {}
 
     @functools.cached_property
@@ -96,7 +99,7 @@ class EntityInputs:
         orders: dict[str, Order] = {}
         for index, term in enumerate(order_by):
             name = self._field(term.removeprefix("-"), ["orderBy", str(index)])
-            orders.setdefault(name, Order(name, term.startswith("-")))
+            orders.setdefault(name, Order(name, term.startswith("-"), self._formats.get(name)))
         return (*orders.values(), *(order for order in self._key_order if order.field not in orders))
 
     def _field(self, name: str, loc: list[str]) -> str:
@@ -139,11 +142,11 @@ class EntityInputs:
             values = cast(list[Any], value)
             if len(values) > MOST_IN_VALUES:
                 raise ConnectorError(f"in has more than {MOST_IN_VALUES} values", "quota")
-            listed = Compare(
-                field, "in", [self._operand(field, item, loc) for item in values if item is not None]
-            )
+            operands = [self._operand(field, item, loc) for item in values if item is not None]
+            listed = Compare(field, "in", operands, self._formats.get(field))
             return Join("or", (listed, Compare(field, "isNull", True))) if None in values else listed
-        return Compare(field, operator, value if wanted else self._operand(field, value, loc))
+        operand = value if wanted else self._operand(field, value, loc)
+        return Compare(field, operator, operand, self._formats.get(field))
 
     def _operand(self, field: str, value: Any, loc: list[str]) -> Any:
         """Only its type must fit: a value outside the field's bounds is a fair question."""

@@ -6,25 +6,40 @@ import functools
 import operator
 import re
 from collections.abc import AsyncIterable, Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from ..errors.classify import ConnectorError, invalid
+from ..errors.classify import invalid
 from ..errors.entry import Detail
 from ..project.values import JsonObject, as_text
 from .entities import bad_cursor
-from .query import Compare, Filter, Join, Order, Page, Query
+from .query import Compare, Filter, Join, Not, Order, Page, Query
+
+# None where a null leaves it unknown, which `not` does not turn into a match.
+Test = Callable[[JsonObject], bool | None]
 
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
-    name: getattr(operator, function)
-    for name, function in {"eq": "eq", "ne": "ne", "lt": "lt", "lte": "le", "gt": "gt", "gte": "ge"}.items()
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "lt": operator.lt,
+    "lte": operator.le,
+    "gt": operator.gt,
+    "gte": operator.ge,
+    "in": lambda rank, ranks: rank in ranks,
+}
+_TIME_FORMATS = ("date-time", "date-time-local")
+# Text of these formats compares by its value.
+_READERS: dict[str, Callable[[str], Any]] = {
+    "decimal": lambda text: text if (number := Decimal(text)).is_nan() else number,
+    **dict.fromkeys(_TIME_FORMATS, datetime.fromisoformat),
 }
 
 
 def page_of(records: Iterable[JsonObject], query: Query) -> Page:
-    """The page that the query asks for, out of all records. A `datetime` compares as a time."""
-    return _cut(_sorted(_matching(records, query), query), query)
+    """The page that the query asks for, out of all records. Times and decimals compare by value."""
+    return _cut(_sorted([*filter(_test(query.where), records)], query), query)
 
 
 async def scan_page(batches: AsyncIterable[Sequence[JsonObject]], query: Query, *, in_order: bool) -> Page:
@@ -33,8 +48,10 @@ async def scan_page(batches: AsyncIterable[Sequence[JsonObject]], query: Query, 
     Batches that come `in_order` start after the query's cursor, and are read only until the page is full.
     """
 
+    test = _test(query.where)
+
     def merged(kept: list[JsonObject], batch: Sequence[JsonObject]) -> list[JsonObject]:
-        kept = kept + _matching(batch, query)
+        kept = [*kept, *filter(test, batch)]
         return (kept if in_order else _sorted(kept, query))[: query.first + 1]
 
     kept: list[JsonObject] = []
@@ -76,13 +93,11 @@ def _comparisons(condition: Filter | None) -> Iterator[Compare]:
             yield from _comparisons(part)
 
 
-def _matching(records: Iterable[JsonObject], query: Query) -> list[JsonObject]:
-    return [record for record in records if query.where is None or matches(record, query.where)]
-
-
 def _sorted(kept: list[JsonObject], query: Query) -> list[JsonObject]:
     for order in reversed(query.order):
-        kept.sort(key=lambda record, field=order.field: _rank(record.get(field)), reverse=order.descending)
+        kept.sort(
+            key=lambda record, by=order: _rank(record.get(by.field), by.format), reverse=order.descending
+        )
     if query.after is not None:
         if len(query.after) != len(query.order):
             raise bad_cursor()
@@ -96,44 +111,46 @@ def _cut(kept: list[JsonObject], query: Query) -> Page:
     return Page(page, len(kept) > len(page), position)
 
 
-def matches(record: JsonObject, condition: Filter) -> bool | None:
-    """None where a null leaves it unknown, which `not` does not turn into a match."""
+def _test(condition: Filter | None) -> Test:
+    if condition is None:
+        return lambda record: True
     if isinstance(condition, Compare):
-        return _compare(record.get(condition.field), condition)
-    if isinstance(condition, Join):
-        verdicts = {matches(record, part) for part in condition.parts}
-        deciding = condition.operator == "or"
+        return _comparison(condition)
+    if isinstance(condition, Not):
+        inner = _test(condition.part)
+        return lambda record: None if (verdict := inner(record)) is None else not verdict
+    tests, deciding = [_test(part) for part in condition.parts], condition.operator == "or"
+
+    def joined(record: JsonObject) -> bool | None:
+        verdicts = {test(record) for test in tests}
         return deciding if deciding in verdicts else None if None in verdicts else not deciding
-    verdict = matches(record, condition.part)
-    return None if verdict is None else not verdict
+
+    return joined
 
 
-def _compare(value: Any, condition: Compare) -> bool | None:
-    if condition.operator == "isNull":
-        return (value is None) == condition.value
-    if value is None:
-        return None
-    if condition.operator == "in":
-        if isinstance(value, datetime):
-            return any(_rank(value) == _rank(_as_time(item, _bad_time)) for item in condition.value)
-        return value in condition.value
-    if condition.operator == "like":
-        return _like(condition.value).match(as_text(value)) is not None
-    operand = _as_time(condition.value, _bad_time) if isinstance(value, datetime) else condition.value
-    return _COMPARISONS[condition.operator](_rank(value), _rank(operand))
+def _comparison(condition: Compare) -> Test:
+    field, name = condition.field, condition.operator
+    if name == "isNull":
+        return lambda record: (record.get(field) is None) == condition.value
+    if name == "like":
+        match = _like(condition.value).match
+        return lambda record: None if (value := record.get(field)) is None else bool(match(as_text(value)))
 
+    @functools.cache
+    def ranked(format: str | None) -> Any:
+        ranks = [_rank(item, format) for item in (condition.value if name == "in" else [condition.value])]
+        if format in _TIME_FORMATS and any(group for group, _ in ranks):
+            message = "where takes a time in ISO 8601, such as 2030-01-31T12:00:00Z"
+            raise invalid(Detail(["where"], message, "format"))
+        return set(ranks) if name == "in" else ranks[0]
 
-def _as_time(text: Any, refusal: Callable[[], ConnectorError]) -> datetime:
-    try:
-        return datetime.fromisoformat(text)
-    except (TypeError, ValueError):
-        raise refusal() from None
+    def test(record: JsonObject) -> bool | None:
+        if (value := record.get(field)) is None:
+            return None
+        format = _format(value, condition.format)
+        return _COMPARISONS[name](_rank(value, format), ranked(format))
 
-
-def _bad_time() -> ConnectorError:
-    return invalid(
-        Detail(["where"], "where takes a time in ISO 8601, such as 2030-01-31T12:00:00Z", "format")
-    )
+    return test
 
 
 def like_as_glob(pattern: str) -> str:
@@ -151,20 +168,29 @@ def _like(pattern: str) -> re.Pattern[str]:
     return re.compile(fnmatch.translate(like_as_glob(pattern)))  # fnmatch's patterns never backtrack badly
 
 
-def _rank(value: Any) -> tuple[int, Any]:
+def _format(value: Any, declared: str | None) -> str | None:
+    return "date-time" if isinstance(value, datetime) else declared
+
+
+def _rank(value: Any, format: str | None) -> tuple[int, Any]:
     """Makes values of all types comparable: numbers and times, then text, then the rest, then null."""
+    if format in _READERS and isinstance(value, str):
+        with suppress(ValueError, ArithmeticError):
+            value = _READERS[format](value)
     if isinstance(value, datetime):
         return 0, value.replace(tzinfo=value.tzinfo or UTC).timestamp()
     if isinstance(value, int | float | Decimal):
-        return 0, value
+        return 0, Decimal(repr(value)) if format == "decimal" and type(value) is float else value
     return (3, 0) if value is None else (1 if isinstance(value, str) else 2, as_text(value))
 
 
 def _follows(record: JsonObject, position: list[Any], orders: tuple[Order, ...]) -> bool:
     for order, last in zip(orders, position, strict=True):
         value = record.get(order.field)
-        is_time = isinstance(value, datetime) and last is not None
-        own, other = _rank(value), _rank(_as_time(last, bad_cursor) if is_time else last)
+        format = _format(value, order.format)
+        own, other = _rank(value, format), _rank(last, format)
+        if isinstance(value, datetime) and last is not None and other[0]:
+            raise bad_cursor()
         if own != other:
             return (own > other) != order.descending
     return False

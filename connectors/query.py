@@ -19,6 +19,7 @@ class Compare(msgspec.Struct, frozen=True):
     field: str
     operator: Operator
     value: Any
+    format: str | None = None  # of the field's schema
 
 
 class Join(msgspec.Struct, frozen=True):
@@ -40,6 +41,7 @@ class Order(msgspec.Struct, frozen=True):
 
     field: str
     descending: bool = False
+    format: str | None = None  # of the field's schema
 
 
 class Query(msgspec.Struct):
