@@ -173,5 +173,9 @@ class Params:
 
 
 def _with(holder: Any, path: list[str], value: Any) -> JsonObject:
-    kept = holder if is_object(holder) else {}
-    return {**kept, path[0]: _with(kept.get(path[0]), path[1:], value) if path[1:] else value}
+    """Without the keys that a back end could read as this one: `User` or `user[0]` for `user`."""
+    given, name = holder if is_object(holder) else {}, path[0].casefold()
+    kept = {
+        key: item for key, item in given.items() if key == path[0] or key.casefold().partition("[")[0] != name
+    }
+    return kept | {path[0]: _with(kept.get(path[0]), path[1:], value) if path[1:] else value}

@@ -10,9 +10,27 @@ MOST_FIELDS = 50
 LONGEST_CODE = 100
 DEEPEST_FIELD = 16
 
-_MESSAGE_KEYS = ("message", "detail", "error_description", "errorMessage", "error_message", "msg", "title")
-_CODE_KEYS = ("code", "error_code", "errorCode", "status", "type")
-_LIST_KEYS = ("errors", "detail", "details", "invalid-params", "invalid_params", "fieldViolations")
+_MESSAGE_KEYS = (
+    "message",
+    "detail",
+    "error_description",
+    "errorMessage",
+    "error_message",
+    "msg",
+    "title",
+    "Message",
+    "defaultMessage",
+)
+_CODE_KEYS = ("code", "error_code", "errorCode", "status", "type", "Code")
+_LIST_KEYS = (
+    "errors",
+    "detail",
+    "details",
+    "invalid-params",
+    "invalid_params",
+    "fieldViolations",
+    "violations",
+)
 _FIELD_KEYS = ("field", "param", "propertyPath", "path")
 _WHOLE_RECORD = ("non_field_errors", "__all__", "base", "$", "")
 _PLACES = ("body", "query", "path", "header", "cookie")
@@ -21,7 +39,7 @@ _CODE = re.compile(r"[\w.:/#-]+")
 _PATH_KEY = re.compile(r"[^.\[\]]+")
 _NOT_FOR_CALLERS = re.compile(
     r"<(?:!doctype|\?xml|html|head|body|script|/\w+>)"  # markup
-    r"|Traceback \(most recent|\n\s+at \S"  # a stack trace
+    r"|Traceback \(most recent|\n[ \t]+at \S"  # a stack trace
     r"|\[SQL: |SQLSTATE\[",
     re.IGNORECASE,
 )
@@ -55,11 +73,12 @@ def lift(body: Any) -> Lifted:
     fields = list(islice(_fields(report, message, code), MOST_FIELDS))
     if isinstance(error, str):
         if _is_list(several := top.get("message")):  # NestJS
-            message = "; ".join(filter(None, map(_text, several)))
+            message = _joined(several)
         message, code = message or _text(error), code or (_as_code(error) if "_" in error else None)
     if _is_list(listed := report.get("errors")) and listed:  # JSON:API and GraphQL have only this list
-        first = listed[0] if _is_object(listed[0]) else {"message": listed[0]}
+        first = listed[0] if _is_object(listed[0]) else {"message": _joined(listed)}
         message, code = message or _message(first), code or _code(first)
+    message = message or _text(listed)  # Shopify
     if not (fields or message or code) and all(isinstance(value, dict | list) for value in top.values()):
         fields = list(islice(_mapped(body, []), MOST_FIELDS))  # Django REST framework's bare map of fields
     return Lifted(message or "; ".join(map(_worded, fields)) or None, code, fields)
@@ -144,6 +163,10 @@ def _as_code(value: Any) -> str | None:
 
 def _text(value: Any) -> str | None:
     return value.strip() or None if isinstance(value, str) and not _NOT_FOR_CALLERS.search(value) else None
+
+
+def _joined(texts: list[Any]) -> str:
+    return "; ".join(filter(None, map(_text, texts)))
 
 
 def _worded(field: FieldError) -> str:

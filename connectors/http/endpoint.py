@@ -1,6 +1,7 @@
 """An action on a connection, compiled: turns params into a request that can reach nothing else."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -44,14 +45,14 @@ class Endpoint:
 
         own_query = [f"{escaped(name)}={escaped(value)}" for name, value in connection.query.items()]
         self._query = [*filter(None, query.split("&")), *own_query]
-        self._fixed_keys = {pair.partition("=")[0] for pair in self._query}
-        self._declared_keys = {escaped(p.wire_name) for p in self._params.values() if p.place == "query"}
 
         fixed = {name.lower(): value.strip() for name, value in connection.headers.items()}
         self._fixed_headers = {*fixed}
         if connection.basic_auth or connection.oauth2 or connection.forwards_authorization:
             self._fixed_headers.add("authorization")
         self._cookie = fixed.get("cookie")
+        self._query_keys = _Keys(self._query, self._params.values(), "query")
+        self._cookie_keys = _Keys(fixed.get("cookie", "").split(";"), self._params.values(), "cookie")
         wants_json = action.response_type == "json" and "accept" not in fixed
         self._headers = {"accept": "application/json, */*;q=0.1"} if wants_json else {}
         if action.body_type == "json" and not action.content_type and "content-type" in fixed:
@@ -73,7 +74,7 @@ class Endpoint:
                 if (forwarded := call.headers.get(key)) is not None:
                     headers[name] = _header_value(forwarded.decode("latin-1"), [], f"The header {name}")
 
-        query, body = self._query, None
+        query, body = self._query.copy(), None
         for name, value in params.items():
             param = self._params.get(name)
             if value is None or (param and param.place == "path"):
@@ -82,25 +83,13 @@ class Endpoint:
                 body, content_type = self._body.write(value)
                 headers.setdefault("content-type", content_type)
             elif param is None or param.place == "query":
-                query = query + self._query_pairs(name, param, value)
+                query += self._query_keys.pairs(name, param, value)
             elif param.place == "cookie":
-                cookies = [headers.get("cookie", self._cookie), *map("=".join, as_pairs(param, value))]
+                cookies = [headers.get("cookie", self._cookie), *self._cookie_keys.pairs(name, param, value)]
                 headers["cookie"] = "; ".join(filter(None, cookies))
             elif (header := param.wire_name.lower()) not in self._fixed_headers:
                 headers[header] = _header_value(in_header(param, value), [name], name)
         return Request(self.action.method, f"{url}?{'&'.join(query)}" if query else url, headers, body)
-
-    def _query_pairs(self, name: str, param: Param | None, value: Any) -> list[str]:
-        """A free-form value picks its own keys, but not one that the connection or another param sets."""
-        own = param and escaped(param.wire_name)
-        if own in self._fixed_keys:
-            return []
-        pairs = as_pairs(param or Param.of(name, {}, "query"), value)
-        for key, _ in pairs:
-            if key != own and (key in self._fixed_keys or key in self._declared_keys):
-                loc = [name[:LONGEST_QUOTED_NAME]]
-                raise invalid(Detail(loc, f"{unquote(key)} cannot be set here", "unknown"))
-        return [f"{key}={text}" for key, text in pairs]
 
     def detail(self, error: FieldError) -> Detail:
         """Finds the field that an upstream names among the params, whatever its letter case there."""
@@ -121,6 +110,27 @@ class Endpoint:
             loc.append(key if key in fields else next(namesakes, key))
             body = fields.get(loc[-1], shape.get("items"))
         return Detail(loc, error.message, error.code)
+
+
+class _Keys:
+    """Of a query or of cookies: those that the connection has `written`, and those that params declare."""
+
+    def __init__(self, written: Iterable[str], params: Iterable[Param], place: str) -> None:
+        self._fixed = {pair.strip().partition("=")[0] for pair in written} - {""}
+        declared = (escaped(param.wire_name) for param in params if param.place == place)
+        self._taken = {key.lower() for key in (*self._fixed, *declared)}
+
+    def pairs(self, name: str, param: Param | None, value: Any) -> list[str]:
+        """A free-form value picks its own keys, but none that a server could read as another's."""
+        own = escaped(param.wire_name) if param else ""
+        if own in self._fixed:
+            return []
+        pairs = as_pairs(param or Param.of(name, {}, "query"), value)
+        for key, _ in pairs:
+            if key != own and self._taken & ({key.lower(), key.lower().partition("%5b")[0]} - {own.lower()}):
+                message = f"{unquote(key)[:LONGEST_QUOTED_NAME]} cannot be set here"
+                raise invalid(Detail([name[:LONGEST_QUOTED_NAME]], message, "unknown"))
+        return [f"{key}={text}" for key, text in pairs]
 
 
 def _segment(param: Param, value: Any) -> str:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from msgspec import Raw
+from msgspec import DecodeError, Raw
 
 from ...errors.classify import ConnectorError
 from ...project.values import JsonObject, encode, is_list, is_object, plain
@@ -51,7 +51,10 @@ async def all_records(
 
 def _split(data: Raw | str | None, entity: HttpEntity) -> tuple[list[Any], list[tuple[str, Any]]]:
     """The records, and the members around them, which may tell of further pages."""
-    value = plain(data)
+    try:
+        value = plain(data)
+    except (DecodeError, RecursionError):
+        raise _unusable(entity, "it is nested too deeply, or has a number out of range") from None
     signs: list[tuple[str, Any]] = []
     for key in entity.items_path:
         if value in (None, {}):  # how some APIs say that there are none

@@ -193,8 +193,24 @@ class HttpEntity(Entity, kw_only=True):
     def data_schema(self, connector: Connector[Any, Any], verb: Verb) -> JsonObject:
         action = self.actions(connector).get(verb)
         schema = action.param_schemas(connector.types).get(BODY) if action else None
-        return schema if is_object(schema) and schema else {"type": "object"}
+        if not (action and is_object(schema) and schema):
+            return {"type": "object"}
+        for place, *path in (target.split(".") for target in action.fill):
+            if place == BODY and path:
+                schema = _not_requiring(schema, path, connector.types)
+        return schema
 
     def conduct(self, connector: Connector[Any, Any], verb: Verb) -> Conduct:
         conduct = self.actions(connector)[verb].conduct()
         return conduct._replace(reads=True, idempotent=True) if verb in ("get", "list") else conduct
+
+
+def _not_requiring(schema: JsonObject, path: list[str], types: Types) -> JsonObject:
+    """For a field that `set:` fills. The action's own check follows, so what `flatten` loses still holds."""
+    shape = flatten(schema, types)
+    properties: JsonObject = shape.get("properties", {})
+    if path[1:] and path[0] in properties:
+        properties = properties | {path[0]: _not_requiring(properties[path[0]], path[1:], types)}
+    kept = {key: value for key, value in shape.items() if key not in ("$name", "nullable")}
+    required = [name for name in dict.fromkeys(shape.get("required", ())) if name != path[0]]
+    return kept | {"type": "object", "properties": properties, "required": required}

@@ -49,13 +49,14 @@ class Api:
 @pytest.fixture(scope="module")
 def serve_api(serve_for_module, module_upstream):
     def serve(connector, connections=None, *, settings=None, files=None, env=None):
-        """Each connection is an environment too, and `main` is the default."""
+        """Each connection is an environment too, and `main` is the default. Another connector's is in all."""
         usual = {"connector": "api", "base-url": module_upstream.url, "breaker": {"enabled": False}}
         connections = {name: usual | own for name, own in ({"main": {}} | (connections or {})).items()}
+        others = {name: name for name, own in connections.items() if own["connector"] != "api"}
         project = {
             "default-environment": "main",
             "connections": connections,
-            "environments": {name: {"api": name} for name in connections},
+            "environments": {name: {"api": name} | others for name in connections if name not in others},
         }
         files = (files or {}) | {
             "clearfault.yaml": project | (settings or {}),

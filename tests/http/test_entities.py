@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.access import JWT, user
 from support.upstream import Answer, Upstream
 
 CONNECTOR = """
@@ -11,6 +12,12 @@ types:
   User:
     type: object
     properties: {id: {type: integer}, name: {type: string, minLength: 1}, city: {type: string}}
+  Order:
+    required: [buyer, item, team]
+    properties:
+      buyer: {type: string}
+      item: {type: string}
+      team: {required: [id], properties: {id: {type: string}}}
 actions:
   get-user:
     method: GET
@@ -31,6 +38,20 @@ actions:
   delete-user: {method: DELETE, path: '/users/{userId}', params: *id}
   get-repo: {method: GET, path: '/repos/{owner}/{name}', params: {required: [owner, name]}}
   list-repos: {method: GET, path: /repos}
+  list-orders:
+    method: GET
+    path: /orders
+    output:
+      items:
+        properties:
+          id: {type: integer}
+          total: {type: string, format: decimal}
+          at: {type: string, format: date-time}
+  create-order:
+    method: POST
+    path: /orders
+    params: {properties: {body: {$ref: '#/types/Order'}}}
+    set: {body.buyer: claims.sub, body.team.id: claims.sub}
 entities:
   user:
     key: id
@@ -41,6 +62,7 @@ entities:
     update: update-user
     delete: delete-user
   repo: {key: [owner, name], get: get-repo, list: list-repos}
+  order: {key: id, list: list-orders, create: create-order, allow: 'true'}
 """
 ANN, BOB, CY = (
     {"id": id, "name": name, "city": city}
@@ -50,7 +72,7 @@ ANN, BOB, CY = (
 
 @pytest.fixture(scope="module")
 def server(serve_api):
-    return serve_api(CONNECTOR, settings={"limits": {"upstream-bytes": 20_000}}).server
+    return serve_api(CONNECTOR, settings={"limits": {"upstream-bytes": 20_000}, "auth": {"jwt": JWT}}).server
 
 
 def error_of(result):
@@ -131,6 +153,43 @@ def test_a_list_is_filtered_ordered_and_paged(server, upstream):
     assert upstream.calls[0].target == "/users?limit=100"
 
 
+def test_decimals_and_times_compare_by_value(server, upstream):
+    orders = [
+        {"id": 1, "total": "10.00", "at": "2024-01-01T01:00:00+02:00"},
+        {"id": 2, "total": "9.5", "at": "2024-01-01T00:00:00.5Z"},
+        {"id": 3, "total": "100", "at": "2024-01-01T00:00:00Z"},
+        {"id": 4, "total": "unknown", "at": None},
+    ]
+    upstream.on("GET /orders", orders)
+
+    def ids(**arguments):
+        page = server.entity("list", "api", "order", first=2, **arguments)
+        more = page["pageInfo"]["hasNextPage"] and ids(**arguments | {"after": page["pageInfo"]["endCursor"]})
+        return [order["id"] for order in page["data"]] + (more or [])
+
+    assert (ids(orderBy=["total"]), ids(orderBy=["at"])) == ([2, 1, 3, 4], [1, 3, 2, 4])
+    assert ids(where={"total": {"lt": "20"}}) == ids(where={"total": {"in": [10, "9.50"]}}) == [1, 2]
+    assert ids(where={"total": {"like": "%.00"}}) == ids(where={"at": "2023-12-31T23:00:00Z"}) == [1]
+    refused = server.entity("list", "api", "order", where={"at": {"gt": "yesterday"}})
+    assert error_of(refused)["code"] == "invalid-parameters"
+
+
+def test_data_need_not_hold_what_the_actions_set_fills(server, upstream):
+    upstream.on("POST /orders", {"id": 1})
+    query = 'mutation { apiOrderCreate(data: {item: "tea"}) { errors { details { loc } } } }'
+    assert server.field(query, token=user("ann"))["errors"] == []
+    assert upstream.calls[0].json == {"item": "tea", "buyer": "ann", "team": {"id": "ann"}}
+    assert server.field(query)["errors"] == [{"details": [{"loc": ["buyer"]}, {"loc": ["team"]}]}]
+
+
+def test_another_spelling_of_a_set_field_cannot_stand_in_for_it(server, upstream):
+    """Go and .NET read JSON without regard to letter case."""
+    upstream.on("POST /orders", {"id": 1})
+    data = {"buyer": "bob", "BUYER": "bob", "item": "tea", "team": {"ID": "bob"}}
+    assert server.entity("create", "api", "order", data=data, token=user("ann"))["success"]
+    assert upstream.calls[0].json == {"item": "tea", "buyer": "ann", "team": {"id": "ann"}}
+
+
 @pytest.mark.parametrize("body", [{"data": []}, {"data": None}, {}, b""])
 def test_an_empty_list(server, upstream, body):
     upstream.on("GET /users", Answer(body))
@@ -194,7 +253,16 @@ def test_endless_pages_meet_a_limit(server, upstream, padding, pages):
 
 
 @pytest.mark.parametrize(
-    "body", [[ANN], {"users": [ANN]}, {"data": ANN}, {"data": [1]}, {"data": [ANN, ANN]}]
+    "body",
+    [
+        [ANN],
+        {"users": [ANN]},
+        {"data": ANN},
+        {"data": [1]},
+        {"data": [ANN, ANN]},
+        b'{"data": [{"id": 1e99999999}]}',
+        b'{"data": [{"id": "\\ud83d"}]}',
+    ],
 )
 def test_a_list_of_another_shape(server, upstream, body):
     upstream.on("GET /users", Answer(body))

@@ -37,6 +37,35 @@ SHAPES = {
     "plain text": (b"Not like this\n", "Not like this", None, []),
     "oauth": ({"error": "invalid_scope", "error_description": "No"}, "No", "invalid_scope", []),
     "nest": ({"statusCode": 400, "message": ["a", "b"], "error": "Bad Request"}, "a; b", None, []),
+    "errors as text": ({"errors": "No"}, "No", None, []),
+    "errors as texts": ({"errors": ["No", "Never"]}, "No; Never", None, []),
+    "capitals": ({"Message": "No", "Code": "Bad"}, "No", "Bad", []),
+    "blank lines": ({"message": "No" + "\n" * 100_000}, "No", None, []),
+    "spring": (
+        {
+            "error": "Bad Request",
+            "message": "Validation failed",
+            "path": "/it",
+            "errors": [
+                {"field": "email", "code": "Email", "defaultMessage": "Bad", "rejectedValue": "typed-in"}
+            ],
+        },
+        "Validation failed",
+        "Email",
+        [("body email", "Bad", "Email")],
+    ),
+    "symfony": (
+        {"title": "No", "violations": [{"propertyPath": "email", "title": "Bad"}]},
+        "No",
+        None,
+        [("body email", "Bad", None)],
+    ),
+    "laravel": (
+        {"message": "No", "errors": {"lines.0.qty": ["Low"]}},
+        "No",
+        None,
+        [("body lines 0 qty", "Low", None)],
+    ),
     "graphql": ({"errors": [{"message": "No", "path": ["a"]}]}, "No", None, []),
     "problem": (
         {

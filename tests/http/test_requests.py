@@ -219,10 +219,18 @@ def test_the_connections_path_query_and_headers_stand(sent):
     assert sent("search", {"api_key": "theirs"}, "keyed").target == "/v1/search?api_key=k%26y"
 
 
-@pytest.mark.parametrize("key", ["user", "api_key"])
+@pytest.mark.parametrize("key", ["user", "api_key", "USER", "user[ne]"])
 def test_an_exploded_object_cannot_set_another_param(api, upstream, key):
-    error = api.error("search", {"user": "me", "filter": {key: "other"}}, "keyed")
+    query = """query ($filter: JSON) {
+        apiSearch(user: "me", filter: $filter, on: "keyed") { errors { details { loc msg type } } } }"""
+    [error] = api.server.field(query, {"filter": {key: "other"}})["errors"]
     assert error["details"] == [{"loc": ["filter"], "msg": f"{key} cannot be set here", "type": "unknown"}]
+    assert upstream.calls == []
+
+
+def test_a_cookie_param_cannot_replace_the_connections_cookie(api, upstream):
+    error = api.error("renamed", {"file": "f", "theme": {"a": "2"}}, "keyed")
+    assert error["details"] == [{"loc": ["theme"], "msg": "a cannot be set here", "type": "unknown"}]
     assert upstream.calls == []
 
 

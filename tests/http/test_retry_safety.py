@@ -33,6 +33,7 @@ errors:
   - {class: quota, when: "status == 429 && body.error.type == 'insufficient_quota'"}
   - {class: locked, when: body.busy == true}
 """
+OTHERS = ["crm", "mail", "shop", "tax"]
 DROP, BUSY, OK = Answer(drop=True), Answer(status=503), {"id": "a"}
 
 
@@ -54,7 +55,15 @@ def api(serve_api, dead_ends):
         "silent": {"base-url": dead_ends[1]},
         "keyed": {"query": {"api_key": "key-in-the-query"}, "headers": {"X-Api-Key": "key-in-a-header"}},
     }
-    return serve_api(CONNECTOR, connections)
+    files = {
+        f"{name}.connector.yaml": {
+            "name": name,
+            "driver": "http",
+            "actions": {"get": {"method": "GET", "path": "/it"}},
+        }
+        for name in OTHERS
+    }
+    return serve_api(CONNECTOR, connections | {name: {"connector": name} for name in OTHERS}, files=files)
 
 
 @pytest.fixture
@@ -224,10 +233,10 @@ def test_a_retry_after_that_is_past_or_makes_no_sense_is_ignored(api, answers, h
     assert (error["code"], error["retryAfterMs"]) == ("rate-limit", None)
 
 
-def test_five_fields_run_at_once_and_one_failure_spares_the_rest(api, answers):
+def test_five_connectors_run_at_once_and_one_failure_spares_the_rest(api, answers):
     overlapping = threading.Barrier(5, timeout=20)
     answers(lambda call: BUSY if overlapping.wait() == 0 else OK)
-    fields = " ".join(f"{alias}: apiGet {{ data errors {{ code }} }}" for alias in "abcde")
+    fields = " ".join(f"{name}Get {{ data errors {{ code }} }}" for name in ["api", *OTHERS])
     results = sorted(api.server.graphql(f"{{ {fields} }}")["data"].values(), key=str)
     assert results == [{"data": None, "errors": [{"code": "unavailable"}]}] + [{"data": OK, "errors": []}] * 4
 
