@@ -3,6 +3,7 @@
 import functools
 import importlib.machinery
 import importlib.util
+import math
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -64,7 +65,7 @@ class Expression:
         try:
             if self._is_path:  # CEL would turn long numbers into floats
                 return functools.reduce(lambda value, key: value[key], self.paths[0], context)
-            return self._program.execute(_narrow(context, self._members))
+            return _finite(self._program.execute(_narrow(context, self._members)))
         except KeyError:
             raise ExpressionError(f"'{self.source}' names a member that is missing") from None
         except Exception as error:
@@ -102,6 +103,15 @@ def members_of(paths: Iterable[tuple[str, ...]]) -> Members:
         else:
             node[path[-1]] = None
     return tree
+
+
+def _finite(value: Any) -> Any:
+    """CEL gives infinity for `1.0 / 0.0`, which the JSON encoder would turn into null."""
+    if type(value) is float and not math.isfinite(value):
+        raise ArithmeticError
+    for item in value.values() if is_object(value) else value if is_list(value) else ():
+        _finite(item)
+    return value
 
 
 def _narrow(value: Mapping[str, Any], members: Members) -> dict[str, Any]:
