@@ -97,7 +97,7 @@ class Link:
             await asyncio.sleep(min(wait, 1.0))
         if call.patient or not self._slots.locked():
             await self._slots.acquire()
-        elif not await self._await_slot(call):
+        elif not await self._await_slot(call, timeout):
             message = f"Connection '{self._name}' is unavailable: it is at its limit of concurrent calls"
             return ConnectorError(message, "unavailable", retry_after=LONGEST_WAIT_FOR_SLOT)
         self.sending += 1
@@ -134,10 +134,11 @@ class Link:
         self.sending -= 1
         self._slots.release()
 
-    async def _await_slot(self, call: Call) -> bool:
-        if self._is_stalled or not self._may_wait(call):
+    async def _await_slot(self, call: Call, timeout: float) -> bool:
+        """A run's step waits longer: it holds no request, and its refusal would roll the run back."""
+        if not call.witness and (self._is_stalled or not self._may_wait(call)):
             return False
-        give_up = self._loop.time() + LONGEST_WAIT_FOR_SLOT
+        give_up = self._loop.time() + (timeout if call.witness else LONGEST_WAIT_FOR_SLOT)
         try:
             with self._waits(call):
                 async with asyncio.timeout_at(min(give_up, call.deadline)):
