@@ -3,7 +3,8 @@
 import json
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, cast
 from urllib.parse import quote, quote_plus
 
@@ -11,6 +12,8 @@ REDACTED = "[redacted]"
 
 # Anything shorter would also match ordinary words.
 SHORTEST_SECRET = 4
+# Anything shorter could be ordinary data, or be guessed by a caller who watches what is replaced.
+SHORTEST_UNMISTAKABLE = 16
 REMEMBERED_SHORT_LIVED = 64
 
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+@")
@@ -52,19 +55,34 @@ class Redactor:
     def _sort(self) -> None:
         # Longest first, so that a secret which contains another goes whole.
         self._forms = sorted(self._lasting.union(*self._short_lived), key=len, reverse=True)
+        self._unmistakable = [form for form in self._forms if len(form) >= SHORTEST_UNMISTAKABLE]
 
     def text(self, text: str) -> str:
-        for form in self._forms:
-            if form in text:
-                text = text.replace(form, REDACTED)
+        text = _without(self._forms, text)
         return _URL_PASSWORD.sub(rf"\1{REDACTED}@", text) if "@" in text else text
 
     def value(self, value: Any) -> Any:
         """A copy of a JSON value, redacted throughout."""
-        if isinstance(value, str):
-            return self.text(value)
-        if isinstance(value, list):
-            return [self.value(item) for item in cast(list[Any], value)]
-        if isinstance(value, dict):
-            return {self.value(key): self.value(item) for key, item in cast(dict[Any, Any], value).items()}
-        return value
+        return _mapped(self.text, value)
+
+    def data(self, value: Any) -> Any:
+        """The same for a value that is still to be used, so only what is surely a secret goes."""
+        return _mapped(partial(_without, self._unmistakable), value)
+
+
+def _without(forms: list[str], text: str) -> str:
+    for form in forms:
+        if form in text:
+            text = text.replace(form, REDACTED)
+    return text
+
+
+def _mapped(change: Callable[[str], str], value: Any) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, list):
+        return [_mapped(change, item) for item in cast(list[Any], value)]
+    if isinstance(value, dict):
+        members = cast(dict[Any, Any], value).items()
+        return {_mapped(change, key): _mapped(change, item) for key, item in members}
+    return value

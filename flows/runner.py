@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ..connectors.gateway import Gateway
-from ..errors.entry import AppError, quoted
+from ..errors.entry import AppError, Detail, quoted
 from ..errors.redact import Redactor
 from ..project.model import Project
 from ..project.values import encode
@@ -35,9 +35,7 @@ class Runner:
         self._state, self.redactor, self._log = state, redactor, log
         self._engine = Engine(state, self._advance)
         self._flows: Mapping[str, Flow] = {}
-        self._digests: dict[
-            tuple[str, str], str
-        ] = {}  # of the programs that are saved, by flow and environment
+        self._digests: dict[tuple[str, str], str] = {}  # (flow, environment): its saved program's
         self._programs: dict[str, Program] = {}
         self._dispatching: set[Leg] = set()
         self._legs: dict[Leg, LegRun] = {}
@@ -76,14 +74,16 @@ class Runner:
         self, project: Project, flows: Mapping[str, Flow], run: RunRow, arguments: Arguments
     ) -> RunRow:
         """Fills in the run's program and arguments. `flows` are those that its request has seen."""
+        if self.redactor.data(arguments.input) != arguments.input:
+            message = "input holds one of the server's secrets, which a run must not store"
+            raise AppError("invalid-parameters", message, details=[Detail(["input"], message)])
         digests = self._digests if flows is self._flows else {}
         if (run.flow, run.env) not in digests:
             program = Program.of(run.flow, run.env, flows, project).as_json()
             digest = hashlib.sha256(program.encode()).hexdigest()
             await runs.save_program(self._state, digest, program)
             digests[run.flow, run.env] = digest
-        arguments.input = self.redactor.value(arguments.input)
-        arguments.claims = self.redactor.value(arguments.claims)
+        arguments.claims = self.redactor.data(arguments.claims)
         run = run._replace(program=digests[run.flow, run.env], arguments=encode(arguments).decode())
         if (leg := await runs.insert_run(self._state, run)) is None:
             raise AppError(

@@ -148,7 +148,7 @@ class _Sending:
     def _settle(self, result: Result | ErrorEntry) -> None:
         if isinstance(result, Result) and not result.errors:
             try:
-                return self._note("step-succeeded", value=self._host.redactor.value(plain(result.data)))
+                return self._note("step-succeeded", value=self._host.redactor.data(plain(result.data)))
             except (DecodeError, RecursionError):
                 message = "The answer is nested too deeply, or holds text that is not Unicode"
                 result = ErrorEntry.of("upstream-parse-error", message, error_class="parse")

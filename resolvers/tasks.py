@@ -36,7 +36,7 @@ async def decide_task(context: Context, id: str, approve: bool, comment: str | N
     if comment is not None and len(comment) > LONGEST_COMMENT:
         raise bad_argument("comment", f"at most {LONGEST_COMMENT} characters")
     runner = context.runtime.runner
-    decision = {"by": context.caller.id, "comment": runner.redactor.value(comment) if runner else comment}
+    decision = {"by": context.caller.id, "comment": runner.redactor.data(comment) if runner else comment}
     status = "APPROVED" if approve else "REJECTED"
     decided, leg = await stored.decide(state, task, status, encode(decision).decode())
     dispatch(context, leg)
