@@ -49,10 +49,10 @@ def caller_key(context: Context) -> str | None:
         return None
     if not 0 < len(key) <= LONGEST_KEY:
         raise AppError("invalid-parameters", f"Idempotency-Key must have 1 to {LONGEST_KEY} characters")
-    return _digest([context.caller.id, key, context.field])
+    return digest([context.caller.id, key, context.field])
 
 
-def _digest(value: Any) -> str:
+def digest(value: Any) -> str:
     return hashlib.sha256(_canonical(value)).hexdigest()
 
 
@@ -63,7 +63,7 @@ async def once(
     id = call.idempotency_key = caller_key(context)
     if id is None:
         return await perform()
-    fingerprint, left = _digest(request), context.deadline - asyncio.get_running_loop().time()
+    fingerprint, left = digest(request), context.deadline - asyncio.get_running_loop().time()
     hold = _Hold(id, fingerprint, until=time.time() + left + GRACE)
     if earlier := await _take(context, hold, conduct, call, patience=time.time() + min(left, LONGEST_WAIT)):
         return earlier

@@ -25,7 +25,7 @@ from ..state.database import Row
 from ..state.runs import Leg, RunRow, now
 from . import access
 from .context import Context
-from .idempotency import caller_key
+from .idempotency import caller_key, digest
 from .lookup import not_found
 
 DEFAULT_RECURSION_LIMIT, HIGHEST_RECURSION_LIMIT = 25, 1000
@@ -112,8 +112,10 @@ async def list_runs(
     status: str | None = None,
     first: int = DEFAULT_PAGE_SIZE,
     after: str | None = None,
+    *,
+    steps: bool = True,
 ) -> RunPage:
-    """Newest first."""
+    """Newest first. Without `steps`, the runs' events and the outputs in them are not read."""
     access.require_credentials(context)
     if first < 0:
         raise bad_argument("first", "at least 0")
@@ -127,7 +129,7 @@ async def list_runs(
     found = await stored.list_runs(state, equal, _position(after), first + 1)
     page = found[:first]
     events: defaultdict[str, list[Row]] = defaultdict(list)
-    for row in await stored.read_events(state, [run.id for run in page]) if page else ():
+    for row in await stored.read_events(state, [run.id for run in page]) if page and steps else ():
         events[row[0]].append(row)
     cursor = (
         base64.urlsafe_b64encode(f"{page[-1].created_at} {page[-1].id}".encode()).decode() if page else None
@@ -227,6 +229,8 @@ async def _start(
     if not 1 <= limit <= HIGHEST_RECURSION_LIMIT:
         raise bad_argument("recursionLimit", f"from 1 to {HIGHEST_RECURSION_LIMIT}")
     key = caller_key(context) if run_id is None else None
+    if key and caller.kind == "anonymous":  # they all share one identity, and a run's id is their proof
+        key = digest([key, name, declared, accepted])
     if run_id is not None:
         access.require_credentials(context)
         if not ID.fullmatch(run_id):

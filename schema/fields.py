@@ -32,6 +32,7 @@ class Wiring:
 
     # Of a root field: called with the context and the arguments. It may be async, or an async generator.
     resolve: Callable[..., Any] | None = None
+    looks_ahead: bool = False  # the resolver gets its `Selected` after the context
 
     # Of a root field or a relation.
     visible: Callable[[Context], bool] | None = None  # whether introspection shows it to this caller
@@ -101,7 +102,8 @@ def object_type(name: str, description: str, fields: list[StrawberryField], *, i
 class RootFields:
     """Decorators that make a function a root field, named as it is in camelCase.
 
-    The function takes the context, and then keyword arguments that are annotated as Strawberry's are.
+    The function takes the context, its `Selected` if it wants that, and then keyword arguments that are
+    annotated as Strawberry's are.
     """
 
     def __init__(self) -> None:
@@ -123,8 +125,9 @@ def _adding(fields: list[StrawberryField], returns: Any, description: str) -> Ca
     def add(resolve: F) -> F:
         _, *parameters = inspect.signature(resolve).parameters.values()
         name = to_camel_case(resolve.__name__)
-        arguments = [_argument_of(parameter) for parameter in parameters]
-        fields.append(field(name, returns, description, Wiring(name, resolve=resolve), arguments))
+        arguments = [_argument_of(parameter) for parameter in parameters if parameter.name != "selected"]
+        wiring = Wiring(name, resolve=resolve, looks_ahead=len(arguments) < len(parameters))
+        fields.append(field(name, returns, description, wiring, arguments))
         return resolve
 
     return add

@@ -77,6 +77,8 @@ class RootCall:
 def _calling(root: Selected, coercers: Coercers) -> Callable[[Context, Variables], Any]:
     resolve = cast(Callable[..., Awaitable[Any]], root.wiring.resolve)
     arguments = coercers.arguments(root.field, root.nodes[0])
+    if root.wiring.looks_ahead:
+        return lambda context, variables: resolve(context, root, **arguments(variables))
     if root.wiring.entity is None:
         return lambda context, variables: resolve(context, **arguments(variables))
     selection = selection_of(root, root.wiring.entity, coercers)

@@ -12,6 +12,7 @@ from ..resolvers.context import Context
 from .fields import RootFields
 from .run_types import Flow, HumanTask, Run, RunEvent, RunPage, RunStatus, Share
 from .scalars import JSON
+from .selection import Selected
 
 
 def _about(description: str) -> Any:
@@ -50,6 +51,7 @@ async def run(
 @fields.query(RunPage | None, "The caller's runs, newest first. The owner gets everyone's.")
 async def runs(
     context: Context,
+    selected: Selected,
     *,
     flow: Annotated[str | None, _about("Only the runs of this flow.")] = None,
     status: Annotated[RunStatus | None, _about("Only the runs with this status.")] = None,
@@ -58,8 +60,9 @@ async def runs(
     ] = run_resolvers.DEFAULT_PAGE_SIZE,
     after: Annotated[str | None, _about("The `endCursor` of the page before.")] = None,
 ) -> Any:
-    # An enum arrives as its value.
-    return await run_resolvers.list_runs(context, flow, cast(str | None, status), first or 0, after)
+    steps = any(field.name == "steps" for part in selected.children or () for field in part.children or ())
+    value = cast(str | None, status)  # an enum arrives as its value
+    return await run_resolvers.list_runs(context, flow, value, first or 0, after, steps=steps)
 
 
 @fields.query(list[HumanTask] | None, "The open tasks that the caller may decide, oldest first.")

@@ -54,11 +54,12 @@ def _page(title: str, body: str, status: int = 200) -> Response:
 
 
 def _run(run: Run) -> str:
+    """Without its id, by which anyone can read and cancel a run that was started without credentials."""
     finished = f", finished {run.finished_at}" if run.finished_at else ""
     steps = "".join(_row(step, "") for step in run.steps)
     undos = sorted((step.undo for step in run.steps if step.undo), key=lambda undo: undo.started_at)
     return (
-        f"<p>{_status(run.status)} <code>{escape(run.id)}</code>, started {run.created_at}{finished}</p>"
+        f"<p>{_status(run.status)}, started {run.created_at}{finished}</p>"
         f"{_error(run.error)}<table><tr><th>Step<th>Does<th>Status<th>Attempts<th>Error</tr>"
         f"{steps}{''.join(_row(undo, 'undo of ') for undo in undos)}</table>"
     )

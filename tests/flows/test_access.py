@@ -169,6 +169,12 @@ def test_without_credentials_a_run_is_reached_only_by_its_random_id(server):
     assert verdict(server, None, CREATE_RUN, {"flow": "open", "runId": "easy"}) == "authentication-error"
 
 
+def test_strangers_who_pick_one_idempotency_key_get_a_run_each(server):
+    options = {"token": None, "headers": {"Idempotency-Key": "1"}}
+    first, again, other = (start(server, "open", {"who": who}, options=options) for who in "aab")
+    assert first == again != other
+
+
 def test_the_starter_cannot_decide_and_an_approver_keeps_to_its_environments(server, tokens):
     [own] = tasks_of(server, start(server, "review", options={"token": tokens["worker"]}))
     [prod] = tasks_of(server, start(server, "review", env="prod"))
@@ -184,7 +190,9 @@ def test_a_shared_page_shows_steps_and_errors_as_text_and_no_data(server, upstre
     markup = "<img src=x onerror=alert(1)>"
     upstream.on("POST /make/private-input", {"card": "private-output"})
     upstream.on("POST /make/b", Answer({"message": markup}, 402))
-    share = server.field(SHARE, {"id": run(server, "saga", {"name": "private-input"})["id"]})
+    share = server.field(
+        SHARE, {"id": run(server, "saga", {"name": "private-input"}, runId="private-id")["id"]}
+    )
     page = browser.new_page()
     response = page.goto(server.url + share["url"])
     assert [row.locator("td").all_inner_texts() for row in page.locator("tr").all()[1:]] == [
