@@ -1,25 +1,25 @@
 """Walks a run's steps. Each leg walks from the top, and a step that has a record gives what it recorded."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
-
-import msgspec
 
 from ..errors.classify import ConnectorError
 from ..errors.entry import ErrorEntry
-from ..project.expressions import Expression, ExpressionError, Template
-from ..project.values import JsonObject, as_text, decode, encode, is_list
+from ..project.expressions import ExpressionError
+from ..project.values import JsonObject, decode, encode, is_list
 from ..state import tasks
 from ..state.runs import SECOND, now
 from .history import Event, EventType
 from .journal import Interrupted, persistently
 from .model import Approval, Step, Undo, exported
+from .scope import Scope, holds, rendered, text_of, value_of
 from .sending import Sender, key_of
 
 MOST_STEPS = 10_000
-LONGEST_TEXT = 1000
+# A loop that sends nothing must still let the server answer requests, and show that it is alive.
+LONGEST_TURN = 0.01
 
 
 class Parked(Exception):
@@ -42,37 +42,11 @@ class Undoable(NamedTuple):
     variables: JsonObject
 
 
-@dataclass(frozen=True)
-class _Scope:
-    variables: JsonObject
-    prefix: str = ""
-    depth: int = 0
-
-    @property
-    def outputs(self) -> JsonObject:
-        return self.variables["steps"]
-
-    def round(self, place: str, index: int, **variables: Any) -> "_Scope":
-        return replace(
-            self, variables=self.variables | variables | {"index": index}, prefix=f"{place}[{index}]."
-        )
-
-
-def value_of(source: Expression | Template | None, variables: JsonObject) -> Any:
-    """As JSON holds it, so that it is the same whether it was just computed or read from the state."""
-    if source is None:
-        return None
-    value = source.render(variables) if isinstance(source, Template) else source.evaluate(variables)
-    try:
-        return decode(encode(value))
-    except (TypeError, msgspec.MsgspecError):
-        raise ExpressionError("An expression gives a value that JSON cannot hold") from None
-
-
 class Execution:
     def __init__(self, sender: Sender) -> None:
         self.undoable: list[Undoable] = []
         self._sender, self._journal, self._history = sender, sender.journal, sender.journal.history
+        self._turn_began = time.monotonic()
 
     async def run(self, flow: str) -> Any:
         """The flow's output. Raises Parked, Interrupted, or Stopped once the failure is in the history."""
@@ -112,23 +86,21 @@ class Execution:
     async def _flow(self, name: str, input: Any, prefix: str, depth: int) -> Any:
         flow = self._sender.program.flows[name]
         variables: JsonObject = {"input": input, "steps": {}, "claims": self._sender.arguments.claims or {}}
-        await self._sequence(flow.steps, _Scope(variables, prefix, depth))
+        await self._sequence(flow.steps, Scope(variables, prefix, depth))
         return value_of(flow.output, variables)
 
-    async def _sequence(self, steps: list[Step], scope: _Scope) -> None:
+    async def _sequence(self, steps: list[Step], scope: Scope) -> None:
         for step in steps:
             await self._step(step, scope)
 
-    async def _step(self, step: Step, scope: _Scope) -> None:
+    async def _step(self, step: Step, scope: Scope) -> None:
         place = scope.prefix + step.id
         record = self._history.steps.get(place)
         try:
             if record is None:
                 self._go_on()
-                if len(self._history.steps) >= MOST_STEPS:
-                    message = f"The run has more than {MOST_STEPS} steps"
-                    raise self._stop(_step_error("quota-exceeded", message, place))
-            if record.status == "SKIPPED" if record else not _holds(step.condition, scope):
+                self._make_room(1, place)
+            if record.status == "SKIPPED" if record else not holds(step.condition, scope):
                 self._note("step-skipped", step, place)
                 scope.outputs.update(dict.fromkeys(exported([step])))
             else:
@@ -141,23 +113,23 @@ class Execution:
                 self._note("step-failed", step, place, error=stop.error)
             raise stop from None
 
-    async def _perform(self, step: Step, scope: _Scope, place: str) -> Any:
+    async def _perform(self, step: Step, scope: Scope, place: str) -> Any:
         if step.targets:
             return await self._call(step, scope, place)
         if step.approve:
             return await self._approve(step, step.approve, scope, place)
         if step.fail:
-            raise self._stop(_step_error("flow-error", _text(step.fail, scope), place))
+            raise self._stop(_step_error("flow-error", text_of(step.fail, scope), place))
         if step.flow:
             return await self._sub_flow(step, step.flow, scope, place)
-        given = self._begin(step, place, lambda: value_of(step.for_each, scope.variables))
+        items = self._begin(step, place, lambda: step.for_each and self._items(step, scope, place))
         output = None
         if step.for_each:
-            output = await self._for_each(step, given, scope, place)
+            output = await self._for_each(step, items, scope, place)
         elif step.repeat:
             output = await self._while(step, scope, place)
         elif step.parallel:
-            await _together([self._step(branch, scope) for branch in step.parallel])
+            await self._parallel(step.parallel, scope)
         else:
             await self._sequence(step.children, scope)
         self._note("step-succeeded", step, place)
@@ -167,9 +139,12 @@ class Execution:
         """The value is kept, since CEL orders a map differently in each process."""
         if place not in self._history.steps:
             self._note("step-started", step, place, value=compute())
-        return self._history.steps[place].first.value
+        first = self._history.steps[place].first
+        if first.error:  # in an earlier leg, it failed before it began
+            raise self._stop(first.error)
+        return first.value
 
-    async def _call(self, step: Step, scope: _Scope, place: str) -> Any:
+    async def _call(self, step: Step, scope: Scope, place: str) -> Any:
         record = await self._sender.send(step, place, lambda: rendered(step.arguments, scope.variables))
         undo = step.compensate
         if undo and (record.status == "SUCCEEDED" or (record.status == "UNKNOWN" and undo.if_unknown)):
@@ -179,12 +154,12 @@ class Execution:
             raise self._stop(record.error and _invocation_error(record.error, place))
         return record.output
 
-    async def _approve(self, step: Step, approval: Approval, scope: _Scope, place: str) -> Any:
+    async def _approve(self, step: Step, approval: Approval, scope: Scope, place: str) -> Any:
         record = self._history.steps.get(place)
         if record and record.status == "SUCCEEDED":
             return record.output
         self._go_on()
-        title = encode(_text(approval.title, scope)).decode()
+        title = encode(text_of(approval.title, scope)).decode()
         self._note("step-waiting", step, place)
         await self._journal.commit()
         host, leg = self._sender.host, self._journal.leg
@@ -204,7 +179,7 @@ class Execution:
         self._note("step-succeeded", step, place, value=decode(decision))
         return self._history.steps[place].output
 
-    async def _sub_flow(self, step: Step, name: str, scope: _Scope, place: str) -> Any:
+    async def _sub_flow(self, step: Step, name: str, scope: Scope, place: str) -> Any:
         self._within_limit(scope.depth + 1, "levels of sub-flows", place)
         params = self._sender.program.flows[name].params
         try:
@@ -219,61 +194,56 @@ class Execution:
         self._note("step-succeeded", step, place, value=output)
         return self._history.steps[place].output
 
-    async def _for_each(self, step: Step, items: Any, scope: _Scope, place: str) -> list[JsonObject]:
-        if not is_list(items):
+    async def _parallel(self, branches: list[Step], scope: Scope) -> None:
+        """Every branch runs until it ends or must wait: a call that is on its way has to be recorded."""
+        scopes = [scope.apart() for _ in branches]  # what a branch sees must not depend on which is faster
+        ends = await asyncio.gather(*map(self._step, branches, scopes), return_exceptions=True)
+        if interruptions := [end for end in ends if end and not isinstance(end, Parked | Stopped)]:
+            raise interruptions[0]
+        if stops := [end for end in ends if isinstance(end, Stopped)]:
+            raise next((stop for stop in stops if stop.error), stops[0])
+        if waits := {task for end in ends if isinstance(end, Parked) for task in end.tasks}:
+            raise Parked(waits)
+        for branch, inner in zip(branches, scopes, strict=True):
+            scope.outputs.update({name: inner.outputs[name] for name in exported([branch])})
+
+    def _items(self, step: Step, scope: Scope, place: str) -> list[Any]:
+        if not is_list(items := value_of(step.for_each, scope.variables)):
             raise ExpressionError("'for-each' does not give a list")
+        self._make_room(1 + len(items) * len(step.children), place)  # before any of its writes
+        return items
+
+    async def _for_each(self, step: Step, items: list[Any], scope: Scope, place: str) -> list[JsonObject]:
         rounds: list[JsonObject] = []
         for index, item in enumerate(items):
-            inner = scope.round(place, index, **{"steps": dict(scope.outputs), step.item or "item": item})
+            inner = scope.apart().round(place, index, {step.item or "item": item})
             rounds.append(await self._round(step, inner))
         return rounds
 
-    async def _while(self, step: Step, scope: _Scope, place: str) -> list[JsonObject]:
+    async def _while(self, step: Step, scope: Scope, place: str) -> list[JsonObject]:
         scope.outputs.update(dict.fromkeys(exported(step.children)))
         rounds: list[JsonObject] = []
-        while _holds(step.repeat, inner := scope.round(place, len(rounds))):
+        while holds(step.repeat, inner := scope.round(place, len(rounds), {})):
             self._within_limit(len(rounds) + 1, "rounds", place)
             rounds.append(await self._round(step, inner))
         return rounds
 
-    async def _round(self, loop: Step, scope: _Scope) -> JsonObject:
+    async def _round(self, loop: Step, scope: Scope) -> JsonObject:
+        if time.monotonic() - self._turn_began > LONGEST_TURN:
+            await asyncio.sleep(0)
+            self._turn_began = time.monotonic()
         await self._sequence(loop.children, scope)
         return {name: scope.outputs[name] for name in exported(loop.children) if "#" not in name}
+
+    def _make_room(self, steps: int, place: str) -> None:
+        if len(self._history.steps) + steps > MOST_STEPS:
+            message = f"The run needs more than {MOST_STEPS} steps"
+            raise self._stop(_step_error("quota-exceeded", message, place))
 
     def _within_limit(self, count: int, what: str, place: str) -> None:
         if count > (limit := self._sender.arguments.recursion_limit):
             message = f"Step '{place}' needs more than {limit} {what}"
             raise self._stop(_step_error("flow-recursion-error", message, place, recursionLimit=limit))
-
-
-def rendered(template: Template | None, variables: JsonObject) -> Any:
-    try:
-        return value_of(template, variables)
-    except ExpressionError as error:
-        return ErrorEntry.of("flow-error", str(error))
-
-
-async def _together(branches: list[Coroutine[Any, Any, None]]) -> None:
-    """Every branch runs until it ends or must wait: a call that is on its way has to be recorded."""
-    ends = [end for end in await asyncio.gather(*branches, return_exceptions=True) if end is not None]
-    if interruptions := [end for end in ends if not isinstance(end, Parked | Stopped)]:
-        raise interruptions[0]
-    if stops := [end for end in ends if isinstance(end, Stopped)]:
-        raise next((stop for stop in stops if stop.error), stops[0])
-    if ends:
-        raise Parked({task for end in ends if isinstance(end, Parked) for task in end.tasks})
-
-
-def _holds(condition: Expression | None, scope: _Scope) -> bool:
-    if condition is None:
-        return True
-    if type(value := condition.evaluate(scope.variables)) is not bool:
-        raise ExpressionError(f"'{condition.source}' is neither true nor false")
-    return value
-
-
-def _text(template: Template, scope: _Scope) -> str:
-    return as_text(value_of(template, scope.variables))[:LONGEST_TEXT]
 
 
 def _step_error(code: str, message: str, place: str | None, **hint: Any) -> ErrorEntry:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ..errors.entry import AppError
 from ..project.values import encode
-from ..state import runs, tasks
+from ..state import runs
 from ..state.runs import Leg, RunStatus
 from .history import Event, History, Outcome
 from .host import Host
@@ -69,8 +69,6 @@ class Journal:
                     raise Interrupted
                 if not await runs.finish(transaction, leg, status, text, undo_failed, unknown):
                     raise Interrupted
-                if outcome.error:
-                    await tasks.withdraw(transaction, leg.run)
 
         await persistently(self._host, leg.run, write)
 

@@ -5,7 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from ..errors.entry import Detail, ErrorEntry
-from ..state import runs
+from ..state import runs, tasks
 from ..state.runs import Leg, RunRow, RunStatus
 from .execution import Execution, Parked, Stopped, Undoable, rendered
 from .history import Event, History, Outcome, decode_arguments
@@ -50,6 +50,10 @@ class LegRun:
         records = self._history.steps
         for step in [step for step, record in records.items() if record.is_open]:
             self._journal.note(Event("step-cancelled", step))
+        if any(record.first.kind == "approve" for record in records.values()):
+            await self._journal.commit()  # only a rollback that is on record may withdraw a task
+            host, run = self._host, self._leg.run
+            await persistently(host, run, partial(tasks.withdraw, host.state, run))
         for step, undo, variables in sorted(undoable, key=lambda each: -records[each.step].position):
             await self.sender.send(undo, step, partial(rendered, undo.arguments, variables))
 

@@ -43,6 +43,7 @@ class Run(msgspec.Struct, rename="camel"):
     output: Any
     error: ErrorEntry | None
     steps: list[StepRecord]
+    request_id: str
     created_at: str
     finished_at: str | None
 
@@ -86,16 +87,17 @@ def outcome_of(run: RunRow) -> Outcome:
 
 def run_view(run: RunRow, history: History, *, outputs: bool) -> Run:
     """`outputs` shows all that each step returned, where the flow's own output may give only a part."""
-    outcome = outcome_of(run)
+    outcome, arguments = outcome_of(run), decode_arguments(run.arguments)
     return Run(
         id=run.id,
         flow=run.flow,
         env=run.env,
         status=run.status,
-        input=decode_arguments(run.arguments).input,
+        input=arguments.input,
         output=outcome.output,
         error=outcome.error,
         steps=[_step(record, history.undos.get(step), outputs) for step, record in history.steps.items()],
+        request_id=arguments.request_id,
         created_at=iso(run.created_at),
         finished_at=_iso(run.finished_at),
     )

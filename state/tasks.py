@@ -55,8 +55,7 @@ async def read_task(state: Queries, id: str) -> TaskRow | None:
 
 async def open_tasks(state: Queries) -> list[TaskRow]:
     """Oldest first."""
-    live = "cancelled = 0 and finished_at is null"
-    rows = await state.fetch(f"{_SELECT} where {_OPEN} and {live} order by t.created_at", now())
+    rows = await state.fetch(f"{_SELECT} where {_OPEN} and cancelled = 0 order by t.created_at", now())
     return [TaskRow(*row) for row in rows]
 
 

@@ -8,6 +8,7 @@ from support.flows import (
     CANCEL_RUN,
     DECIDE,
     RUN_FLOW,
+    TASKS,
     agreeable,
     decide,
     held,
@@ -66,6 +67,7 @@ FLOWS = {
     },
     "hasty": [make("a"), {"id": "ask", "approve": {"title": "Now?", "expires": "100ms"}}],
     "jury": [{"parallel": [{"id": name, "approve": {"title": name}} for name in ("one", "two")]}, make("a")],
+    "late": [make("a"), {"parallel": [{"approve": {"title": name}} for name in ("one", "two")]}],
 }
 
 
@@ -275,9 +277,13 @@ def test_parallel_approvals_must_all_pass(server, upstream):
     assert (outcome(server, id)["status"], paths(upstream)) == ("SUCCEEDED", ["/make/a"])
 
 
-def test_one_rejection_withdraws_the_other_tasks(server):
-    id = start(server, "jury")
+def test_one_rejection_withdraws_the_other_tasks_before_the_undos(server, upstream, release):
+    upstream.on("DELETE /remove/a", held(release))
+    id = start(server, "late")
     first, second = tasks_of(server, id)
     decide(server, second, approve=False)
-    assert statuses(outcome(server, id))[first["step"]] == "CANCELLED"
+    eventually(lambda: upstream.calls_to("DELETE /remove/a"))
+    assert first not in server.field(TASKS)
     assert server.refusal(DECIDE, {"id": first["id"], "approve": True})["hint"]["status"] == "CANCELLED"
+    release.set()
+    assert statuses(outcome(server, id))[first["step"]] == "CANCELLED"

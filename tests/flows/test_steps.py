@@ -4,12 +4,28 @@ from contextlib import closing
 
 import pytest
 
-from support.flows import CREATE_RUN, RUN_FLOW, agreeable, call, make, paths, project, run, statuses
-from support.server import write_project
+from support.flows import (
+    CANCEL_RUN,
+    CREATE_RUN,
+    RUN_FLOW,
+    agreeable,
+    call,
+    make,
+    outcome,
+    paths,
+    project,
+    run,
+    start,
+    statuses,
+)
+from support.programs import eventually
+from support.server import OWNER_TOKEN, write_project
 from support.upstream import Answer
 
 SECRET = "the-upstream-api-secret"
 FAST = {"max-attempts": 3, "backoff": "1ms"}
+SKIPPED = {"if": "false", "fail": "Never"}
+ECHOES = {"a": "${input}", "b": "${steps.a}"}
 FLOWS = {
     "greet": {
         "description": "Greets.",
@@ -86,7 +102,37 @@ FLOWS = {
     "refuse": [{"id": "no", "fail": "No, ${input.name}"}],
     "odd": [{"id": "odd", "if": "input.flag", "fail": "Flag"}],
     "lost": {"steps": [make("a")], "output": "${steps.a.missing}"},
-    "long": [{"for-each": "input.items", "steps": [{"if": "false", "fail": "Never"}]}],
+    "long": [{"for-each": "input.rows", "steps": [{"for-each": "item", "steps": [SKIPPED]}]}],
+    "bulk": [{"for-each": "input.items", "steps": [call("make", "a"), SKIPPED]}],
+    "scan": [{"for-each": "input.rows", "steps": [{"if": "input.rows[index].n < 0", "fail": "Never"}]}],
+    "echo": {
+        "steps": [call("make", id, **{"with": {"name": "u", "body": body}}) for id, body in ECHOES.items()],
+        "output": "${steps.b}",
+    },
+    "ratio": {"steps": [SKIPPED], "output": "${[input.a / input.b]}"},
+    "nest": {
+        "steps": [{"id": "in1", "if": "input.n > 0", "flow": "nest", "with": {"n": "${input.n - 1}"}}],
+        "output": [[[[["${steps.in1}"]]]]],
+    },
+    "race": [
+        {
+            "while": "index < 2",
+            "steps": [
+                {
+                    "parallel": [
+                        call("read", "quick", "${'round' + string(index)}"),
+                        {
+                            "steps": [
+                                call("read", "slow"),
+                                call("make", "saw", "${steps.quick == null ? 'none' : steps.quick.name}"),
+                            ]
+                        },
+                    ]
+                }
+            ],
+        }
+    ],
+    "narrow": [call("make", "a", on="narrow")],
     "retried": [call("make", "a", retry=FAST), call("read", "after")],
     "hurried": [call("make", "a", retry=FAST, timeout="500ms"), call("read", "after")],
     "keyed": [call("charge", "a", retry=FAST)],
@@ -100,10 +146,12 @@ def server(serve_for_module, module_upstream, tmp_path_factory):
     settings = files["clearfault.yaml"]
     settings["connections"]["main"]["headers"] = {"X-Api-Key": "${env.API_SECRET}"}
     settings["connections"]["other"] = {"connector": "api", "base-url": f"{module_upstream.url}/other"}
+    settings["connections"]["other"]["basic-auth"] = {"username": "postgres", "password": "postgres"}
+    settings["connections"]["narrow"] = settings["connections"]["main"] | {"max-concurrent": 1}
     settings["connections"]["notes"] = {"connector": "notes", "url": "sqlite:///notes.db"}
     settings["environments"] = {
-        "dev": {"api": "main", "spare": "other", "db": "notes"},
-        "prod": {"api": "other", "db": "notes"},
+        "dev": {"api": "main", "spare": "other", "db": "notes", "narrow": "narrow"},
+        "prod": {"api": "other", "db": "notes", "narrow": "narrow"},
     }
     fields = {"id": {"type": "integer", "readOnly": True}, "text": {"type": "string"}}
     note = {"table": "notes", "key": "id", "fields": fields}
@@ -224,6 +272,11 @@ def test_a_sub_flow_checks_its_input(server):
         ("refuse", {}, "Step 'no' failed: 'input.name' names a member that is missing"),
         ("odd", {"flag": "yes"}, "Step 'odd' failed: 'input.flag' is neither true nor false"),
         ("each", {"rows": 3}, "Step 'all' failed: 'for-each' does not give a list"),
+        (
+            "ratio",
+            {"a": 1.5, "b": 0.0},
+            "The output failed: '[input.a / input.b]' cannot be evaluated (ArithmeticError)",
+        ),
         ("lost", {}, "The output failed: 'steps.a.missing' names a member that is missing"),
     ],
 )
@@ -238,8 +291,45 @@ def test_flow_errors(server, flow, input, message):
 
 
 def test_a_run_has_a_limit_of_steps(server):
-    error = refusal(server, "long", {"items": [0] * 10_001})
-    assert (error["errorCode"], error["message"]) == ("quota-exceeded", "The run has more than 10000 steps")
+    assert output(server, "long", {"rows": [[0] * 9997, []]}) is None
+    error = refusal(server, "long", {"rows": [[0] * 9998, []]})
+    assert (error["errorCode"], error["message"]) == ("quota-exceeded", "The run needs more than 10000 steps")
+
+
+def test_a_loop_that_cannot_fit_is_refused_before_its_first_write(server, upstream):
+    assert (refusal(server, "bulk", {"items": [0] * 5000})["errorCode"], upstream.calls) == (
+        "quota-exceeded",
+        [],
+    )
+
+
+def test_a_value_has_a_limit_of_depth(server):
+    assert run(server, "nest", {"n": 39}, recursionLimit=1000)["status"] == "SUCCEEDED"
+    error = refusal(server, "nest", {"n": 300}, recursionLimit=1000)
+    assert (error["errorCode"], error["message"].rpartition(": ")[2]) == (
+        "flow-error",
+        "An expression gives a value that is more than 200 levels deep",
+    )
+
+
+def test_the_server_answers_during_a_loop_that_sends_nothing(server):
+    id = start(server, "scan", {"rows": [{"n": 1}] * 3000})
+    steps = "query ($id: ID!) { run(id: $id) { steps { id } } }"
+    assert len(eventually(lambda: server.field(steps, {"id": id})["steps"])) < 3000
+    server.field(CANCEL_RUN, {"id": id})
+    assert outcome(server, id)["status"] == "CANCELLED"
+
+
+def test_in_a_while_a_branch_sees_the_round_before_of_another_however_fast_that_is(server, upstream):
+    upstream.on("GET /read/slow", Answer({}, delay=0.1))
+    output(server, "race")
+    assert [received.path for received in upstream.calls_to("POST /*")] == ["/make/none", "/make/round0"]
+
+
+def test_a_burst_of_runs_queues_for_a_busy_connection(server, upstream):
+    upstream.on("POST /make/a", Answer({}, delay=1.3), {})
+    ids = [start(server, "narrow") for _ in range(3)]
+    assert [outcome(server, id)["status"] for id in ids] == ["SUCCEEDED"] * 3
 
 
 def test_a_rule_fails_a_200_and_later_steps_do_not_run(server, upstream):
@@ -358,12 +448,27 @@ def test_runs_are_paged_newest_first(server):
         {"id": id, "steps": [{"status": "SKIPPED"}]} for id in ids[::-1]
     ]
     assert (first["pageInfo"]["hasNextPage"], second["pageInfo"]["hasNextPage"]) == (True, False)
+    aliased = '{ runs(flow: "odd", first: 1) { all: data { ... on Run { done: steps { id } } } } }'
+    assert server.field(aliased) == {"all": [{"done": [{"id": "odd"}]}]}
     assert server.refusal(query, {"after": "é"})["errorCode"] == "invalid-parameters"
 
 
+def test_data_that_only_resembles_a_secret_is_passed_on_as_it_is(server, upstream):
+    data = {"postgresUrl": "postgresql://app:theirs@db/app", "link": "https://a.test:8080?to=ada@a.test"}
+    upstream.on("POST /make/u", lambda received: received.json)
+    assert output(server, "echo", data) == data
+    assert [received.json for received in upstream.calls] == [data, data]
+
+
 def test_no_secret_is_stored_even_where_the_upstream_echoes_it(server, upstream):
-    upstream.on("POST /make/u", lambda received: {"echo": received.headers["X-Api-Key"]})
-    assert output(server, "greet", {"name": SECRET})["user"] == {"echo": "[redacted]"}
+    upstream.on("POST /make/u", lambda received: {"echo": [received.headers["X-Api-Key"], OWNER_TOKEN]})
+    assert output(server, "greet", {"name": "Ada"})["user"] == {"echo": ["[redacted]"] * 2}
+    error = refusal(server, "greet", {"name": f"My key is {SECRET}"})
+    assert (error["errorCode"], error["details"][0]["loc"], len(upstream.calls)) == (
+        "invalid-parameters",
+        ["input"],
+        1,
+    )
     stored = b"".join(file.read_bytes() for file in (server.folder / ".clearfault").glob("state.sqlite*"))
     assert b"[redacted]" in stored
     assert SECRET.encode() not in stored
