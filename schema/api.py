@@ -5,7 +5,7 @@ from collections import OrderedDict
 from typing import Generic, TypeVar
 
 import msgspec
-from graphql import GraphQLSchema
+from graphql import DocumentNode, GraphQLSchema
 
 from ..errors.entry import AppError
 from ..project.model import Limits
@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 # A compiled document takes a few hundred bytes for each character of its text.
 CACHED_CHARACTERS = 150_000
+# What a field of a plan counts as. With fragments, a short text can stand for thousands.
+CHARACTERS_PER_FIELD = 5
 PERSISTED_CHARACTERS = 4_000_000
 SMALLEST_ENTRY = 200
 
@@ -62,6 +64,10 @@ class _Recent(Generic[T]):
         while self._room < 0:
             self._room += self._entries.popitem(last=False)[1][1]
 
+    def grow(self, key: str, weight: int) -> None:
+        if entry := self._entries.get(key):
+            self.add(key, entry[0], entry[1] + weight)
+
 
 class Api:
     def __init__(self, schema: GraphQLSchema, limits: Limits) -> None:
@@ -86,16 +92,21 @@ class Api:
         if shared and name in shared and shared[name].accepts(variables | literals):
             return shared[name], variables | literals
         document = valid_document(text, self._schema, self._limits, suggest=suggest)
-        operations = operations_of(document, self._schema, self._coercers, self._limits)
-        self._documents.add(text, operations, len(text))
+        operations = self._keep(self._documents, text, document, len(text))
         if literals and shared is None:
             self._shapes.add(shape, {}, len(text))
         elif literals and not shared and (changed := with_variables(document, literals, self._schema)):
             # Only now, at the second text of this shape: most queries have no sibling.
-            self._shapes.add(
-                shape, operations_of(changed, self._schema, self._coercers, self._limits), len(text)
-            )
+            self._keep(self._shapes, shape, changed, len(text))
         return pick_operation(operations, name), variables
+
+    def _keep(self, cache: _Recent[Operations], key: str, document: DocumentNode, weight: int) -> Operations:
+        def grew(fields: int) -> None:
+            cache.grow(key, fields * CHARACTERS_PER_FIELD)
+
+        operations = operations_of(document, self._schema, self._coercers, self._limits, grew)
+        cache.add(key, operations, weight)
+        return operations
 
     def _persisted_text(self, persisted: PersistedQuery, text: str | None) -> str:
         digest = persisted.sha256_hash.lower()

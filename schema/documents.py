@@ -1,5 +1,6 @@
 """A valid document's operations, and their plans."""
 
+from collections.abc import Callable
 from typing import Any
 
 from graphql import (
@@ -22,21 +23,25 @@ from .introspection import introspecting
 from .plan import Plan, RootCall
 from .selection import INTROSPECTION, Selected, select
 
-MOST_PLANS = 16  # per operation: one for each way that its `@skip` and `@include` variables have been set
-
 Operations = dict[str | None, "Operation"]
 
 
 def operations_of(
-    document: DocumentNode, schema: GraphQLSchema, coercers: Coercers, limits: Limits
+    document: DocumentNode,
+    schema: GraphQLSchema,
+    coercers: Coercers,
+    limits: Limits,
+    grew: Callable[[int], None],
 ) -> Operations:
-    """By name, and under None the only one."""
+    """By name, and under None the only one. `grew` is told how many fields each new plan has."""
     fragments = [node for node in document.definitions if isinstance(node, ast.FragmentDefinitionNode)]
     switches = _Switches()
     if document.loc is None or "@" in document.loc.source.body:
         visit(document, switches)
     operations: Operations = {
-        node.name and node.name.value: Operation(node, fragments, switches.names, schema, coercers, limits)
+        node.name and node.name.value: Operation(
+            node, fragments, switches.names, schema, coercers, limits, grew
+        )
         for node in document.definitions
         if isinstance(node, ast.OperationDefinitionNode)
     }
@@ -49,6 +54,10 @@ def pick_operation(operations: Operations, name: str | None) -> "Operation":
     if name is None:
         raise AppError("invalid-parameters", "The query has several operations, so operationName is required")
     raise AppError("invalid-parameters", f"The query has no operation named {quoted(name)}")
+
+
+def _count(fields: list[Selected]) -> int:
+    return sum(1 + _count(each.children or []) for each in fields)
 
 
 class _Switches(Visitor):
@@ -70,10 +79,11 @@ class Operation:
         schema: GraphQLSchema,
         coercers: Coercers,
         limits: Limits,
+        grew: Callable[[int], None],
     ) -> None:
         self.kind: OperationType = node.operation
         self._node, self._fragments = node, fragments
-        self._schema, self._coercers, self._limits = schema, coercers, limits
+        self._schema, self._coercers, self._limits, self._grew = schema, coercers, limits, grew
         definitions = {each.variable.name.value: each for each in node.variable_definitions or ()}
         self._defaults = {
             name: value_of(each.default_value)({}) for name, each in definitions.items() if each.default_value
@@ -82,6 +92,7 @@ class Operation:
         self._declared = types.keys()
         self._check = coercers.members({name: GraphQLArgument(kind) for name, kind in types.items()})
         self._switches = sorted(switches & types.keys())
+        # One for each way that the `@skip` and `@include` variables have been set.
         self._plans: dict[tuple[Any, ...], Plan] = {}
 
     def accepts(self, variables: JsonObject) -> bool:
@@ -103,10 +114,7 @@ class Operation:
         if plan is None:
             if None in setting:
                 raise AppError("invalid-parameters", "A variable of @skip or @include is null")
-            plan = self._compile(dict(zip(self._switches, setting, strict=True)))
-            if len(self._plans) == MOST_PLANS:
-                self._plans.clear()
-            self._plans[setting] = plan
+            plan = self._plans[setting] = self._compile(dict(zip(self._switches, setting, strict=True)))
         return plan, variables
 
     def _completed(self, given: JsonObject) -> Variables:
@@ -116,6 +124,7 @@ class Operation:
 
     def _compile(self, switches: JsonObject) -> Plan:
         roots = select(self._schema, self._node, self._fragments, switches, self._limits)
+        self._grew(_count(roots))
         return Plan([self._call(root) for root in roots], serial=self.kind is OperationType.MUTATION)
 
     def _call(self, root: Selected) -> RootCall:

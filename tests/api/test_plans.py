@@ -1,13 +1,18 @@
 """A compiled plan answers as graphql-core does, on the same schema and the same data."""
 
+import gc
 import json
 import random
 import re
+import weakref
 from urllib.parse import parse_qs, urlsplit
 
 import graphql
 import pytest
 
+from clearfault.schema.api import Api, Request
+from clearfault.schema.build import build_schema
+from clearfault.server.loading import load
 from support.server import cli
 from support.upstream import Answer
 
@@ -204,3 +209,22 @@ def test_queries_that_differ_only_in_literals_each_get_their_own_answer(served):
             assert re.sub('"timestamp":"[^"]*"', "", shared) == re.sub('"timestamp":"[^"]*"', "", alone), (
                 query
             )
+
+
+def test_short_queries_with_huge_plans_do_not_pile_up(served):
+    project, flows, drivers, _ = load(served.folder, serving=False)
+    api = Api(build_schema(project, flows, drivers), project.settings.limits)
+    fragments = [
+        f"fragment F{n} on ItNode {{ one {{ ...F{n + 1} }} many {{ ...F{n + 1} }} }}" for n in range(11)
+    ]
+    body = (
+        f"{{ itGet(seed: 1) {{ data {{ ...F0 }} }} }} {' '.join(fragments)} fragment F11 on ItNode {{ text }}"
+    )
+
+    def plan(name):
+        operation, variables = api.operation(Request(f"query {name} {body}"), suggest=False)
+        return weakref.ref(operation.prepare(variables)[0])
+
+    plans = [plan(name) for name in "ABCDE"]
+    gc.collect()
+    assert [each() is not None for each in plans] == [False, True, True, True, True]
