@@ -86,6 +86,7 @@ class Run:
     output: JSON | None = described("The flow's output, once it has succeeded.")
     error: ErrorEntry | None = described("Why it failed. `hint.unknownSteps` names the writes in doubt.")
     steps: list[StepRecord] = described("Its steps, in the order in which they began.")
+    request_id: strawberry.ID = described("The request that started it, which finds its lines in the log.")
     created_at: str = described("When it was started, in ISO 8601.")
     finished_at: str | None = described("When it ended.")
 

@@ -6,7 +6,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ..errors.entry import AppError
 from ..errors.render import as_app_error, refusal_body
 from . import graphql_http
-from .exchange import Exchange, error_headers
+from .exchange import Exchange, error_headers, require_version
 from .mcp.serve import serve_mcp
 from .rest.serve import serve_rest
 from .service import Service
@@ -47,6 +47,8 @@ class Door:
         try:
             if service.is_demo and not _is_local(exchange.headers):
                 raise AppError("permission-denied", "The demo answers only its own pages, on localhost")
+            if b"clearfault-version" in exchange.headers:
+                require_version(exchange.headers[b"clearfault-version"])
             if exchange.path not in _NEVER_SHED:
                 service.admit(exchange, exchange.scope, exchange.headers)
                 exchange.in_flight = service.admission.in_flight

@@ -18,6 +18,7 @@ from ..project.values import encode
 T = TypeVar("T")
 Headers = Iterable[tuple[bytes, bytes]]
 
+VERSION = 1  # of the API
 JSON = b"application/json; charset=utf-8"
 HAS_ARRIVED = "clearfault.arrived"  # in the scope of a request whose body needs no timer, as is usual
 
@@ -138,6 +139,16 @@ def error_headers(entry: ErrorEntry) -> list[tuple[bytes, bytes]]:
     if entry.code == "method-not-allowed" and entry.hint:
         headers.append((b"allow", ", ".join(entry.hint["allow"]).encode()))
     return headers
+
+
+def require_version(header: bytes) -> None:
+    if (major := header.partition(b".")[0][:20]) == b"%d" % VERSION:
+        return
+    actual = int(major) if major.isdigit() else major.decode("latin-1")
+    message = f"The client speaks version {actual!r} of the API, and this server version {VERSION}"
+    raise AppError(
+        "schema-version-error", message, hint={"expectedVersion": VERSION, "actualVersion": actual}
+    )
 
 
 def wrong_method(message: str, *allowed: str) -> AppError:

@@ -84,6 +84,7 @@ class Run(_Model):
     output: Any
     error: ErrorEntry | None
     steps: list[StepRecord]
+    request_id: str
     created_at: datetime
     finished_at: datetime | None
 

@@ -27,6 +27,7 @@ app = click.Group(
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
+click.version_option(package_name="clearfault")(app)
 
 
 def main() -> None:

@@ -16,9 +16,9 @@ from ...resolvers.access import AnyConnector
 from ...resolvers.context import Context
 from ...schema.root import ID
 from ...schema.types import PageInfo
+from ..exchange import VERSION
 from .routes import create_run, is_json_in_path, table
 from .schemas import Schemas, object_of, or_null, reference
-from .serve import VERSION
 from .table import PLACEHOLDER, Route, template
 
 _TEXT = {"type": "string"}

@@ -15,12 +15,9 @@ from ..service import Service
 from .reading import json_body, query_keywords
 from .routes import table
 
-VERSION = 1
-
 
 async def serve_rest(service: Service, exchange: Exchange) -> None:
     stage, scope, headers = service.stage, exchange.scope, exchange.headers
-    _require_version(headers.get(b"clearfault-version"))
     route, values = table.find(scope["method"], scope["raw_path"].decode().removeprefix(scope["root_path"]))
     authorization = headers.get(b"authorization")
     context = await service.context(stage, headers, exchange.request_id)
@@ -50,16 +47,6 @@ def answer_body(value: Any, request_id: str, status: int = 200) -> JsonObject:
     if value.page_info:
         return {"data": value.data, "pageInfo": value.page_info, "metadata": metadata(status, request_id)}
     return {"data": value.data, "metadata": metadata(status, request_id)}
-
-
-def _require_version(header: bytes | None) -> None:
-    if header is None or (major := header.partition(b".")[0][:20]) == b"%d" % VERSION:
-        return
-    actual = int(major) if major.isdigit() else major.decode("latin-1")
-    message = f"The client speaks version {actual!r} of the API, and this server version {VERSION}"
-    raise AppError(
-        "schema-version-error", message, hint={"expectedVersion": VERSION, "actualVersion": actual}
-    )
 
 
 def _require_json(headers: dict[bytes, bytes]) -> None:

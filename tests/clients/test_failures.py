@@ -240,6 +240,7 @@ def test_a_stream_that_cannot_go_on_raises(client, upstream, answer, code, tries
 def test_a_run_that_cannot_be_awaited_is_named(client, upstream):
     run = dict.fromkeys(("input", "output", "error", "finishedAt"))
     run |= {"id": "r", "flow": "f", "env": "e", "status": "RUNNING", "steps": [], "createdAt": AT}
+    run |= {"requestId": "q"}
     upstream.on("POST /*", {"data": run})
     upstream.on("GET /*", {"data": run}, refusal(503))
     error = failure(client.runs.create_and_wait, "f")

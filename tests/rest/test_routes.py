@@ -219,6 +219,10 @@ def test_another_major_version_is_refused(server):
         "expectedVersion": 1,
         "actualVersion": 2,
     }
+    refusal(server.rest("POST", "/mcp", headers={"Clearfault-Version": "2"}), 422, "schema-version-error")
+    response = server.post("{ __typename }", headers={"Clearfault-Version": "2"})
+    [error] = response.json()["errors"]
+    assert (response.status_code, error["extensions"]["code"]) == (422, "SCHEMA_VERSION_ERROR")
 
 
 def test_only_what_is_public_needs_no_credentials(server, upstream):
@@ -287,8 +291,9 @@ def start(server, upstream):
 
 
 def test_a_run_is_started_once_awaited_and_listed(server, upstream, start):
-    path = start(headers={"Idempotency-Key": "run"})
+    path = start(headers={"Idempotency-Key": "run", "X-Request-Id": "the-start"})
     run = data(server.rest("GET", f"{path}?wait=25"))
+    assert run["requestId"] == "the-start"
     assert (run["status"], run["output"]) == ("SUCCEEDED", {"userId": BIG})
     assert (start(headers={"Idempotency-Key": "run"}), len(upstream.calls)) == (path, 2)
     page = server.rest("GET", "/v1/runs?flow=pay&status=SUCCEEDED&first=1").json()

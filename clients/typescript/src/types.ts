@@ -58,6 +58,7 @@ export interface Run<Output = unknown> {
   output: Output | null;
   error: ErrorEntry | null;
   steps: StepRecord[];
+  requestId: string;
   createdAt: string;
   finishedAt: string | null;
 }

@@ -8,7 +8,7 @@ import { live } from "./live.js";
 
 const RUN = `query ($id: ID!) {
   run(id: $id) {
-    id flow env status input output createdAt finishedAt error { ...Chain }
+    id flow env status input output requestId createdAt finishedAt error { ...Chain }
     steps { ...Step undo { ...Step } } }
   tasks { id runId title } }
   fragment Step on StepRecord { id kind target connection status startedAt finishedAt
@@ -64,6 +64,7 @@ export function timeline(id, signal) {
         tasks.filter((task) => task.runId === id).map(decision),
         facts({
           Run: h("code", id),
+          "Request id": link("failures", run.requestId, h("code", run.requestId)),
           Started: [time(run.createdAt), ` in ${run.env}`],
           Input: h("pre", colouredJson(run.input)),
           Output: run.output !== null && h("pre", colouredJson(run.output)),
