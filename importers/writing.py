@@ -21,7 +21,7 @@ _POLICIES = (
     *("allow", "set", "public", "owner", "operations"),
     *("retry", "timeout", "idempotent", "idempotency-header", "read-only"),
 )
-_FIELD_POLICIES = ("readOnly", "writeOnly")
+_CLOSED_FIELD = {"readOnly": True, "writeOnly": True}
 
 
 class Imported(NamedTuple):
@@ -55,8 +55,8 @@ def as_yaml(data: JsonObject) -> str:
     )
 
 
-def write_connector(folder: Path, connector: JsonObject) -> Path:
-    """The earlier file, if there is one, is kept beside the new one as `.bak`."""
+def write_connector(folder: Path, connector: JsonObject, skipped: list[str]) -> Path:
+    """The earlier file, if there is one, is kept beside the new one as `.bak`. It adds to `skipped`."""
     name = connector["name"]
     for problem in name_problems((), [name]):
         raise AppError("invalid-configuration", f"{problem.cause} {problem.fix}")
@@ -64,7 +64,7 @@ def write_connector(folder: Path, connector: JsonObject) -> Path:
         path = _earlier_file(folder, name) or folder / "connectors" / f"{name}.connector.yaml"
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists():
-            connector = _merged(connector, _read(path))
+            connector = _merged(connector, _read(path), skipped)
             shutil.copyfile(path, path.with_name(f"{path.name}.bak"))
         path.write_text(as_yaml(connector), encoding="utf-8")
     except OSError as error:
@@ -101,7 +101,7 @@ def _read(path: Path) -> JsonObject:
     raise AppError("invalid-configuration", message)
 
 
-def _merged(new: JsonObject, old: JsonObject) -> JsonObject:
+def _merged(new: JsonObject, old: JsonObject, skipped: list[str]) -> JsonObject:
     """What the import does not bring stays: it may be written by hand, or picked by another `--only`."""
     for key in ("name", "driver"):
         if old.get(key, new[key]) != new[key]:
@@ -112,21 +112,30 @@ def _merged(new: JsonObject, old: JsonObject) -> JsonObject:
         before: JsonObject = old.get(section) or {}
         after: JsonObject = before | new.get(section, {})
         for name in before.keys() & new.get(section, {}).keys() if section != "types" else ():
-            after[name] = _with_policies(after[name], before[name] or {})
+            after[name] = _with_policies(name, after[name], before[name] or {}, skipped)
         if after:
             merged[section] = after
     return merged
 
 
-def _with_policies(new: JsonObject, old: JsonObject) -> JsonObject:
+def _with_policies(name: str, new: JsonObject, old: JsonObject, skipped: list[str]) -> JsonObject:
     merged = new | _members(old, _POLICIES)
+    if "key" not in new:  # a view has only the one that it was given
+        merged |= _members(old, ["key"])
     if is_object(old.get("relations")):  # `owner:` may go through one
         merged["relations"] = new.get("relations", {}) | old["relations"]
     if "fields" in new and is_object(fields := old.get("fields")):
         merged["fields"] = {
-            name: schema | _members(fields.get(name), _FIELD_POLICIES)
-            for name, schema in new["fields"].items()
+            field: schema | _members(fields.get(field), _CLOSED_FIELD)
+            for field, schema in new["fields"].items()
         }
+        # The owner may have taken such a field out to hide it from the users of an open entity.
+        for field in [field for field in new["fields"] if field not in fields]:
+            if old.get("allow") or old.get("public"):
+                merged["fields"][field] |= _CLOSED_FIELD
+                skipped.append(
+                    f"{name}.{field}: end users reach {name}, so it is readOnly and writeOnly for now"
+                )
     return merged
 
 

@@ -56,7 +56,7 @@ def _write(imported: "Imported", name: str, folder: Path) -> None:
     """Standard output is the YAML to add, and nothing else."""
     from ...importers.writing import as_yaml, write_connector
 
-    path = write_connector(folder, imported.connector)
+    path = write_connector(folder, imported.connector, imported.skipped)
     counts = [
         f"{kind}: {len(imported.connector[kind])}"
         for kind in ("actions", "entities")

@@ -40,7 +40,7 @@ def test_an_entity_keeps_its_owner_relations_and_hidden_fields(tmp_path):
     old = {"name": "db", "entities": {"user": mine | {"fields": {"hash": {"writeOnly": True}, "gone": {}}}}}
     write_project(tmp_path, {"connectors/mine/users.connector.yml": old})
     new = {"name": "db", "driver": "sql", "entities": {"user": {"fields": {"hash": {"type": "string"}}}}}
-    path = write_connector(tmp_path, new)
+    path = write_connector(tmp_path, new, [])
     assert path == tmp_path / "connectors/mine/users.connector.yml"
     fields = {"hash": {"type": "string", "writeOnly": True}}
     assert Document(path.read_text()).data["entities"] == {"user": mine | {"fields": fields}}
@@ -59,16 +59,16 @@ def test_an_entity_keeps_its_owner_relations_and_hidden_fields(tmp_path):
 def test_a_file_that_would_lose_something_is_left_alone(tmp_path, earlier, cause):
     write_project(tmp_path, {"pay.connector.yaml": earlier})
     with pytest.raises(AppError, match=cause):
-        write_connector(tmp_path, CONNECTOR)
+        write_connector(tmp_path, CONNECTOR, [])
     assert (tmp_path / "pay.connector.yaml").read_text() == earlier
 
 
 def test_a_bad_name_or_folder_is_refused(tmp_path):
     with pytest.raises(AppError, match="cannot be a name"):
-        write_connector(tmp_path, CONNECTOR | {"name": "../pay"})
+        write_connector(tmp_path, CONNECTOR | {"name": "../pay"}, [])
     (tmp_path / "connectors").touch()
     with pytest.raises(AppError, match=r"Cannot write the connector: .*connectors: File exists"):
-        write_connector(tmp_path, CONNECTOR)
+        write_connector(tmp_path, CONNECTOR, [])
 
 
 TEXT = st.text() | st.text("0189.eE+-_xo:#'\" \t\r\n\x85\u2028~nul<")

@@ -23,7 +23,7 @@ def translate(tmp_path, connect):
     def run(document, *only):
         (tmp_path / "api.json").write_text(json.dumps({"openapi": "3.0.3"} | document))
         imported = import_openapi(str(tmp_path / "api.json"), "api", only)
-        written = write_connector(connect(tmp_path, api=imported.connection), imported.connector)
+        written = write_connector(connect(tmp_path, api=imported.connection), imported.connector, [])
         diagnostics = []
         load_project(tmp_path, DRIVERS, diagnostics, serving=False)
         written.unlink()

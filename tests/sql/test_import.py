@@ -79,6 +79,7 @@ def imported(database, folder, serve):
     }
     done = cli("import", "sql", database.url, "--name", "db", "--project", folder)
     assert done.returncode == 0, done.stderr
+    database.notes = done.stderr
     database.entities = yaml.safe_load((folder / "connectors/db.connector.yaml").read_text())["entities"]
     database.server = serve(write_project(folder, {"clearfault.yaml": project}))
     return database
@@ -221,6 +222,32 @@ def test_a_sqlite_path_is_printed_from_the_project_and_what_is_broken_is_listed(
         "the foreign key on b refers to nothing",
     ):
         assert text in output
+
+
+def test_importing_again_opens_no_further_column_and_keeps_a_views_key(new_database, tmp_path, serve):
+    database = new_database("sqlite").run(
+        """create table users (id integer primary key, hash text); insert into users values (1, 'hidden');
+           create view names as select id from users;"""
+    )
+    fields = {"id": {"type": "integer"}}
+    entities = {
+        "user": {
+            "table": "users",
+            "key": "id",
+            "fields": fields,
+            "public": True,
+            "operations": ["get", "list"],
+        },
+        "name": {"table": "names", "key": "id", "fields": fields, "operations": ["get"]},
+    }
+    write_project(
+        tmp_path, {"connectors/db.connector.yaml": {"name": "db", "driver": "sql", "entities": entities}}
+    )
+    imported(database, tmp_path, serve)
+    assert "Skipped: user.hash: end users reach user" in database.notes
+    assert database.data("list", "user", token=None) == [{"id": 1}]
+    assert database.error("list", "user", where={"hash": "hidden"})["code"] == "invalid-parameters"
+    assert database.data("get", "name", id=1) == {"id": 1}
 
 
 def test_a_missing_sqlite_file_is_not_created(tmp_path):
