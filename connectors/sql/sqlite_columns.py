@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from ...project.schemas import Types
+from ...project.schemas import Types, flatten
 from ...project.values import decode, encode
 from ..in_memory import like_as_glob
 from .columns import (
@@ -47,6 +47,7 @@ class SqliteColumn(Column):
         super().__init__(field, schema, types, facts)
         self._affinity = affinity(facts.declared)
         self._keeps_text = self._affinity in ("text", "blob")
+        self._zoneless = self.kind == "instant" and flatten(schema, types)["format"] == "date-time-local"
         if "json" in facts.declared.lower():
             self.kind = "json"
         elif "blob" in facts.declared.lower() and self.kind == "text":
@@ -97,7 +98,8 @@ class SqliteColumn(Column):
     def bound(self, value: Any) -> Any:
         kind = self.kind
         if kind == "instant":
-            return parse_instant(value).isoformat(" ")  # as SQLite's own functions write it
+            moment = parse_instant(value).replace(tzinfo=None) if self._zoneless else parse_instant(value)
+            return moment.isoformat(" ")  # as SQLite's own functions write it
         if kind == "binary":
             return from_base64(value)
         if kind == "decimal":

@@ -17,6 +17,7 @@ from .ownership import conditions_of, leads_back
 from .tables import Table, Tables
 
 _SIGNS = {"eq": "=", "ne": "<>", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
+_SPELLED_ALIKE = ("text", "integer", "any")  # each database has its own text for the other kinds
 _NEVER, _ALWAYS = "1 = 0", "1 = 1"
 _PARENTS = '"#parents"'  # names with a # are ours, and unlikely to be a table's or a column's
 
@@ -171,6 +172,8 @@ class Builder:
             if operator == "isNull":
                 return f"{alias}.{column.name} is {'' if value else 'not '}null"
             if operator == "like":
+                if column.kind not in _SPELLED_ALIKE:
+                    raise Unfit("is not text, so it does not take like")
                 return column.like(alias, value, self._bind)
             if operator == "in":
                 values = [column.bound(item) for item in value if not column.is_beyond(item)]

@@ -63,7 +63,7 @@ CONNECTOR = """
           wide: {type: string, format: decimal}
           long: {type: string, format: decimal}
           flag: {type: boolean}
-          moment: {type: string, format: date-time}
+          moment: {type: string, format: date-time-local}
           zoned: {type: string, format: date-time}
           day: {type: string, format: date}
           rate: {type: number}
@@ -209,6 +209,7 @@ def test_writes_at_the_same_time_all_arrive(db):
         ("long", LONG, LONG),
         ("flag", False, False),
         ("moment", "2024-02-29T23:59:59.123456", "2024-02-29T23:59:59.123456"),
+        ("moment", "2024-03-01T01:00:00+02:00", "2024-02-29T23:00:00"),
         ("zoned", "2024-03-01T01:00:00.50+02:00", "2024-02-29T23:00:00.5+00:00"),
         ("day", "2024-02-29", "2024-02-29"),
         ("doc", {"b": [1, None, "é"], "a": 10**30}, {"b": [1, None, "é"], "a": 10**30}),
@@ -258,6 +259,12 @@ def test_long_decimals_are_ordered_as_numbers(db):
 )
 def test_a_value_that_would_be_altered_is_refused(db, data):
     assert locs(db.error("create", "sample", data=data)) == ("invalid-parameters", [list(data)])
+
+
+@pytest.mark.parametrize("field", ["price", "ratio", "flag", "moment", "doc", "bytes"])
+def test_like_is_refused_where_the_databases_spell_values_differently(db, field):
+    error = db.error("list", "sample", where={field: {"like": "1%"}})
+    assert locs(error) == ("invalid-parameters", [["where", field]])
 
 
 def test_sqlite_refuses_a_decimal_that_it_would_round(on_sqlite):
