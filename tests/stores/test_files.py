@@ -3,6 +3,7 @@
 import base64
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
 from functools import partial
 
@@ -28,9 +29,20 @@ def project(connections):
 
 
 @pytest.fixture(scope="module")
-def endpoint(tmp_path_factory):
-    with s3_server(tmp_path_factory.mktemp("s3")) as url:
-        yield url
+def starting_s3(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("s3")) as wait:
+        yield wait
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _s3_warms_up_during_the_folders_tests(request):
+    with suppress(pytest.skip.Exception):
+        request.getfixturevalue("starting_s3")
+
+
+@pytest.fixture(scope="module")
+def endpoint(starting_s3):
+    return starting_s3()
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +63,7 @@ def bucket_server(serve_for_module, endpoint):
     return serve_for_module(project(connections))
 
 
-@pytest.fixture(params=["folder_server", "bucket_server"])
+@pytest.fixture(scope="module", params=["folder_server", "bucket_server"])
 def server(request):
     return request.getfixturevalue(request.param)
 
