@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NewType
 
 import strawberry
-from graphql import GraphQLError
+from graphql import FloatValueNode, GraphQLError, ValueNode, value_from_ast_untyped
 from msgspec import Meta, Raw
 
-from ..project.values import LARGEST_SAFE_INTEGER, as_text
+from ..project.values import LARGEST_SAFE_INTEGER, as_text, exact_number
 
 if TYPE_CHECKING:
     JSON = BigInt = Decimal = Any
@@ -93,21 +93,30 @@ SCALARS = {
     "ID": Scalar("a string or an integer", _text_of(int), _text_of(int), str),
     "BigInt": Scalar("an integer, or a string of digits", _big_int_in, _big_int_out, _SafeInt),
     "Decimal": Scalar("a number, or a string that holds one", _text_of(*_NUMBERS), _text_of(*_NUMBERS), str),
-    "JSON": Scalar("JSON", _anything, _anything, Raw),
+    "JSON": Scalar("a value whose numbers are within range", _anything, _anything, Raw),
 }
 
 
 def _definition(name: str, description: str) -> Any:
     scalar = SCALARS[name]
 
-    def parse(value: Any) -> Any:
-        """Validation calls this for a literal."""
+    def check(node: ValueNode, variables: Any = None) -> Any:
+        """For validation. It reads a number as execution does, so both take the same ones."""
+        is_float = isinstance(node, FloatValueNode)
         try:
-            return scalar.accept(value)
+            value = exact_number(node.value) if is_float else value_from_ast_untyped(node, variables)
+            scalar.accept(value)
         except ValueError:
-            raise GraphQLError(f"{name} must be {scalar.expected}") from None
+            raise GraphQLError(f"{name} must be {scalar.expected}", node) from None
+        return value
 
-    return strawberry.scalar(name=name, description=description, serialize=scalar.emit, parse_value=parse)
+    return strawberry.scalar(
+        name=name,
+        description=description,
+        serialize=scalar.emit,
+        parse_value=scalar.accept,
+        parse_literal=check,
+    )
 
 
 SCALAR_MAP: dict[object, Any] = {

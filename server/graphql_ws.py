@@ -90,7 +90,7 @@ class Socket:
             raise _Close(4401, "Unauthorized")
         payload = message.payload or {}
         given = payload["headers"] if is_object(payload.get("headers")) else payload  # GraphiQL nests them
-        found = [value for key, value in given.items() if key.lower() == "authorization"]
+        found = [value for key, value in given.items() if key.lower() == "authorization" and value]
         self._authorization = str(found[0]).encode() if found else self._headers().get(b"authorization")
         request_id = new_request_id()
         try:

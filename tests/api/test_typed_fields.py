@@ -153,6 +153,13 @@ def test_long_chains_of_references(serve):
         assert server.field(query, token=token) == {"inputFields": [{"name": "end"}]}
 
 
+@pytest.mark.parametrize("literal", ['"ten"', "9007199254740993.5", "1e9999999"])
+def test_a_bad_literal_of_our_scalars_has_its_place(zoo, literal):
+    [error] = zoo.graphql(f"{{ zooList(page_size: {literal}) {{ success }} }}")["errors"]
+    assert error["message"] == "BigInt must be an integer, or a string of digits"
+    assert error["locations"] == [{"line": 1, "column": 22}]
+
+
 def test_a_null_variable_in_introspection_is_the_callers_mistake(zoo):
     refusal = zoo.refusal('query ($name: String = "Query") { __type(name: $name) { name } }', {"name": None})
     assert refusal["errorCode"] == "invalid-parameters"

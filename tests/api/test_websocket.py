@@ -38,6 +38,13 @@ def test_an_operation_gives_next_and_complete(server):
         ]
 
 
+def test_a_null_authorization_is_no_credentials(server):
+    init = {"type": "connection_init", "payload": {"Authorization": None}}
+    with socket_after(server, init) as receive, pytest.raises(ConnectionClosed) as closed:
+        receive()
+    assert closed.value.rcvd.reason == "authentication-error: Credentials are required"
+
+
 def test_an_invalid_operation_gives_a_typed_error(server):
     with socket_after(
         server, INIT, {"type": "subscribe", "id": "a", "payload": {"query": "{ no }"}}
