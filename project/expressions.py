@@ -7,6 +7,7 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
 from .diagnostics import KeyPath, Problem, unknown_name
@@ -65,7 +66,9 @@ class Expression:
         try:
             if self._is_path:  # CEL would turn long numbers into floats
                 return functools.reduce(lambda value, key: value[key], self.paths[0], context)
-            return _finite(self._program.execute(_narrow(context, self._members)))
+            named = _narrow(context, self._members)
+            value = self._program.execute(named)
+            return value if type(value) is bool else _exact(value, named)
         except KeyError:
             raise ExpressionError(f"'{self.source}' names a member that is missing") from None
         except Exception as error:
@@ -105,13 +108,34 @@ def members_of(paths: Iterable[tuple[str, ...]]) -> Members:
     return tree
 
 
-def _finite(value: Any) -> Any:
-    """CEL gives infinity for `1.0 / 0.0`, which the JSON encoder would turn into null."""
-    if type(value) is float and not math.isfinite(value):
-        raise ArithmeticError
-    for item in value.values() if is_object(value) else value if is_list(value) else ():
-        _finite(item)
-    return value
+def _leaves(value: Any) -> Iterator[Any]:
+    if is_object(value) or is_list(value):
+        for item in value.values() if is_object(value) else value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def _exact(result: Any, context: dict[str, Any]) -> Any:
+    """CEL makes floats of long numbers. Those that it only passed on get their digits back."""
+    sources: dict[float, set[Any]] = {leaf: set() for leaf in _leaves(result) if type(leaf) is float}
+    if not sources:
+        return result
+    for leaf in _leaves(context):
+        if type(leaf) in (float, Decimal) or (type(leaf) is int and abs(leaf) >= 2**63):
+            sources.get(float(leaf), set()).add(leaf)
+
+    def restored(value: Any) -> Any:
+        if is_object(value):
+            return {key: restored(item) for key, item in value.items()}
+        if type(value) is not float:
+            return [restored(item) for item in value] if is_list(value) else value
+        # JSON would make null of infinity, and two ids that round to one float cannot be told apart.
+        if not math.isfinite(value) or len(sources[value]) > 1:
+            raise ArithmeticError
+        return next(iter(sources[value]), value)
+
+    return restored(result)
 
 
 def _narrow(value: Mapping[str, Any], members: Members) -> dict[str, Any]:

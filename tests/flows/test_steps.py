@@ -110,6 +110,10 @@ FLOWS = {
         "output": "${steps.b}",
     },
     "ratio": {"steps": [SKIPPED], "output": "${[input.a / input.b]}"},
+    "pick": {
+        "steps": [call("read", "a")],
+        "output": {"one": "${has(steps.a.n) ? steps.a.n : 0}", "ids": "${steps.a.rows.map(row, row.id)}"},
+    },
     "nest": {
         "steps": [{"id": "in1", "if": "input.n > 0", "flow": "nest", "with": {"n": "${input.n - 1}"}}],
         "output": [[[[["${steps.in1}"]]]]],
@@ -211,6 +215,17 @@ def test_numbers_keep_their_digits_through_the_state(server, upstream):
     exact = b'{"id":76159173374952512317615917337,"sum":0.12345678901234567890123}'
     upstream.on("POST /make/u", Answer(exact, headers={"Content-Type": "application/json"}))
     assert exact in server.post(RUN_FLOW, {"flow": "greet", "input": {"name": "Ada"}}).content
+
+
+def test_an_expression_that_only_picks_a_long_number_keeps_its_digits_or_fails(server, upstream):
+    def picked(n, ids):
+        body = b'{"n":%s,"rows":[%s]}' % (n, b",".join(b'{"id":%d}' % id for id in ids))
+        upstream.on("GET /read/a", Answer(body, headers={"Content-Type": "application/json"}))
+        return server.post(RUN_FLOW, {"flow": "pick"}).content
+
+    decimal, id = b"0.12345678901234567890123", 76159173374952512317615917337
+    assert picked(decimal, [id, 1]) == b'{"data":{"runFlow":{"one":%s,"ids":[%d,1]}}}' % (decimal, id)
+    assert b"cannot be evaluated (ArithmeticError)" in picked(decimal, [id, id + 1])
 
 
 def test_entity_steps(server):
