@@ -59,6 +59,7 @@ class Engine:
             "application_version": "1",  # the default, a hash of the source, strands runs at each upgrade
             "executor_id": self._id,  # new at each start, so that a starting server leaves its siblings alone
             "use_listen_notify": False,
+            "notification_listener_polling_interval_sec": 0.1,  # idle, but a shutdown waits for its nap
             "log_level": "CRITICAL",
         }
         if isinstance(location, Path):

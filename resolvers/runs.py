@@ -32,6 +32,7 @@ DEFAULT_RECURSION_LIMIT, HIGHEST_RECURSION_LIMIT = 25, 1000
 DEFAULT_PAGE_SIZE, LARGEST_PAGE = 50, 500
 LONGEST_WAIT = 25
 MOST_REPLAYED = 1000
+LONGEST_STARTER = 600  # characters of up to 4 bytes, in a PostgreSQL index entry of 2,704
 # A run may be going on in another process, so it is read again: less often, the longer it has been quiet.
 SHORTEST_POLL, LONGEST_POLL = 0.2, 2.0
 
@@ -228,6 +229,10 @@ async def _start(
     limit = DEFAULT_RECURSION_LIMIT if limit is None else limit
     if not 1 <= limit <= HIGHEST_RECURSION_LIMIT:
         raise bad_argument("recursionLimit", f"from 1 to {HIGHEST_RECURSION_LIMIT}")
+    if len(caller.id) > LONGEST_STARTER:
+        raise AppError(
+            "quota-exceeded", f"The token's iss and sub are more than {LONGEST_STARTER} characters"
+        )
     key = caller_key(context) if run_id is None else None
     if key and caller.kind == "anonymous":  # they all share one identity, and a run's id is their proof
         key = digest([key, name, declared, accepted])

@@ -74,6 +74,7 @@ def tokens(server):
         "ada": user("ada"),
         "bo": user("bo"),
         "nobody": None,
+        "endless": user("x" * 3000),
     }
 
 
@@ -137,6 +138,10 @@ def test_a_caller_is_shown_only_the_flows_that_it_may_run(server, tokens):
 
 def test_steps_see_the_starters_claims_and_rows(server, tokens):
     assert server.field(RUN_FLOW, {"flow": "mine"}, token=tokens["bo"]) == {"who": "bo", "notes": [2]}
+
+
+def test_an_identity_too_long_for_an_index_is_refused(server, tokens):
+    assert verdict(server, tokens["endless"], CREATE_RUN, {"flow": "mine"}) == "quota-exceeded"
 
 
 def test_a_run_is_its_starters_and_step_outputs_are_the_owners(server, tokens):

@@ -63,7 +63,7 @@ def test_after_a_crash_only_what_is_safe_is_sent_again(serve, upstream, release)
 
 def test_a_shutdown_waits_for_a_write_and_the_next_start_goes_on(serve, upstream):
     first = serve(project(upstream.url, {"saga": [make("a"), make("b")]}, limits={"takeover-after": "1h"}))
-    upstream.on("POST /make/a", lambda received: first.process.terminate() or Answer({}, delay=1.5))
+    upstream.on("POST /make/a", lambda received: first.process.terminate() or Answer({}, delay=0.8))
     start(first, "saga", runId="deploy")
     first.process.wait(20)
     assert paths(upstream) == ["/make/a"]
