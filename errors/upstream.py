@@ -39,8 +39,10 @@ _CODE = re.compile(r"[\w.:/#-]+")
 _PATH_KEY = re.compile(r"[^.\[\]]+")
 _NOT_FOR_CALLERS = re.compile(
     r"<(?:!doctype|\?xml|html|head|body|script|/\w+>)"  # markup
-    r"|Traceback \(most recent|\n[ \t]+at \S"  # a stack trace
-    r"|\[SQL: |SQLSTATE\[",
+    r"|Traceback \(most recent|\n[ \t]+at \S|\(/[^\s()]{1,300}:\d{1,9}:\d{1,9}\)"  # a stack trace
+    r"|\[SQL: |SQLSTATE\["
+    r"|insert into \S{1,200} \(|update \S{1,200} set \S{1,200} = |delete from \S{1,200} where \S{1,200} = "
+    r"|select (?:\* from |[\"`]\w{1,99}[\"`][.,][\"` ]{1,2}\w.{0,999} from [\"`])",
     re.IGNORECASE,
 )
 

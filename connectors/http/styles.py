@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from typing import Any
 from urllib.parse import quote
 
@@ -23,6 +24,10 @@ STYLES = {
 def escaped(value: Any) -> str:
     if type(value) is int:
         return str(value)
+    if (
+        type(value) is float and value.is_integer()
+    ):  # JSON Schema takes 5.0 for an integer, and no server does
+        return f"{Decimal(repr(value)).to_integral_value():f}"
     text = as_text(value)
     return text if text.isalnum() and text.isascii() else quote(text, safe="")
 

@@ -66,6 +66,7 @@ SHAPES = {
         None,
         [("body lines 0 qty", "Low", None)],
     ),
+    "words of sql": ({"message": 'Select "a", "b" from the list'}, 'Select "a", "b" from the list', None, []),
     "graphql": ({"errors": [{"message": "No", "path": ["a"]}]}, "No", None, []),
     "problem": (
         {
@@ -200,6 +201,23 @@ def test_the_usual_error_shapes_are_lifted(api, upstream, shape):
     )
     assert [(" ".join(each["loc"]), each["msg"], each["type"]) for each in error["details"]] == details
     assert "typed-in" not in json.dumps(error) + api.log_of(error)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'insert into "users" ("email") values ($1) - duplicate key',
+        "UPDATE users SET age = -1 WHERE id = 1",
+        "delete from `users` where `id` = 1 - a foreign key fails",
+        'select "users"."id" from "users" - invalid input syntax',
+        "select * from users where id = $1",
+        "Error: no at save (/srv/app/users.js:3:1)",
+    ],
+)
+def test_sql_and_traces_in_a_refusal_go_to_the_log_alone(api, upstream, text):
+    upstream.on("POST /it", Answer({"message": text}, 400))
+    error = api.error("post")
+    assert (error["message"], "users" in api.log_of(error)) == ("api error (400): Bad Request", True)
 
 
 def test_details_are_bounded(api, upstream):

@@ -204,6 +204,11 @@ def test_a_path_param_is_required_even_if_the_schema_does_not_say_so(api):
     assert api.invoke("member")["errors"] == ["id is required"]
 
 
+def test_an_integer_that_came_as_a_float_is_written_as_an_integer(sent):
+    assert sent("by-number", {"id": 5.0}).target == "/users/5"
+    assert sent("search", {"user": 1e18}).target == "/search?user=1000000000000000000"
+
+
 def test_wire_names_defaults_and_the_paths_own_query(sent):
     request = sent("renamed", {"file": "f", "tenant": "t", "theme": "dark"})
     assert request.target == "/files/f.json?v=2&page%5Bsize%5D=20"
