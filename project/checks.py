@@ -7,7 +7,7 @@ from typing import Any
 from .connector import Action, Connection, Connector, DriverSettings, Entity
 from .diagnostics import KeyPath, Problem, unknown_name
 from .model import ProjectFile
-from .schemas import flatten, schema_problems
+from .schemas import flatten, schema_problems, stray_properties
 
 RULE_VARIABLES = ("status", "headers", "body", "message")
 ACTION_VARIABLES = ("claims", "params")
@@ -103,6 +103,9 @@ def _action_problems(action: Action, connector: Connector[Any, Any]) -> Iterator
     params = flatten(action.params_schema, connector.types)
     if params.get("type", "object") != "object":
         yield Problem(("params",), "The params are not an object.", "Use 'type: object' with 'properties'.")
+    for name in stray_properties(action.params_schema):
+        fix = f"Write it under 'properties': params: {{properties: {{{name}: {{type: ...}}}}}}."
+        yield Problem(("params", name), f"'{name}' is not a keyword of JSON Schema.", fix, "V1201")
     if action.allow:
         yield from action.allow.problems(("allow",), ACTION_VARIABLES)
     known = params.get("properties", {})

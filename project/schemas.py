@@ -13,6 +13,7 @@ Types = Mapping[str, JsonObject]
 
 _PREFIX = "#/types/"
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
+_TYPE_NAMES = ("string", "integer", "number", "boolean", "object", "array")
 _MOST_FOLLOWED = 200  # named types that make up one level: each costs a few Python frames
 _HOLDS_ONE = (
     *("items", "additionalProperties", "unevaluatedItems", "unevaluatedProperties"),
@@ -40,6 +41,18 @@ def subschemas(schema: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, JsonO
         elif keyword in _HOLDS_MAP and is_object(held):
             for name, item in held.items():
                 yield from subschemas(item, (*path, keyword, name))
+
+
+def stray_properties(schema: JsonObject) -> list[str]:
+    """Keys that look like properties and stand among the keywords, where JSON Schema would ignore them."""
+    keywords = (*_HOLDS_ONE, *_HOLDS_MAP, "type", "title", "description", "default", "const", "example")
+    return [
+        key
+        for key, value in schema.items()
+        if key not in keywords
+        and not key.startswith("x-")
+        and (value in _TYPE_NAMES or (is_object(value) and ("type" in value or "$ref" in value)))
+    ]
 
 
 def reachable_types(schema: JsonObject, types: Types) -> dict[str, JsonObject]:

@@ -86,10 +86,12 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         (CONNECTOR.replace("ping:", "a/b:"), "V1105"),
         (CONNECTOR.replace("http", "htp"), "V1106"),
         (CONNECTOR + "    params: {type: objec}\n", "V1201"),
+        (CONNECTOR + "    params: {id: {type: integer}}\n", "V1201"),
+        (CONNECTOR + "    params: {id: integer}\n", "V1201"),
         (CONNECTOR + "    output: {$schema: 'urn:example:dialect'}\n", "V1201"),
         (CONNECTOR + "    output: {items: {$dynamicRef: '#none'}}\n", "V1201"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_one_mistake_is_one_diagnostic(tmp_path, connector, code):
     done = check(tmp_path, connector=connector)
