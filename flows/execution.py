@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..errors.classify import ConnectorError
@@ -20,6 +21,7 @@ from .sending import Sender, key_of
 MOST_STEPS = 10_000
 # A loop that sends nothing must still let the server answer requests, and show that it is alive.
 LONGEST_TURN = 0.01
+SECONDS_BETWEEN_LOOKS = 1.0
 
 
 class Parked(Exception):
@@ -37,14 +39,13 @@ class Stopped(Exception):
 
 
 class Undoable(NamedTuple):
-    step: str
     undo: Undo
     variables: JsonObject
 
 
 class Execution:
     def __init__(self, sender: Sender) -> None:
-        self.undoable: list[Undoable] = []
+        self.undoable: dict[str, Undoable] = {}  # by the step's place
         self._sender, self._journal, self._history = sender, sender.journal, sender.journal.history
         self._turn_began = time.monotonic()
 
@@ -149,7 +150,7 @@ class Execution:
         undo = step.compensate
         if undo and (record.status == "SUCCEEDED" or (record.status == "UNKNOWN" and undo.if_unknown)):
             variables = scope.variables | {"steps": scope.outputs | {step.id: record.output}}
-            self.undoable.append(Undoable(place, undo, variables))
+            self.undoable[place] = Undoable(undo, variables)
         if record.status != "SUCCEEDED":
             raise self._stop(record.error and _invocation_error(record.error, place))
         return record.output
@@ -196,16 +197,35 @@ class Execution:
 
     async def _parallel(self, branches: list[Step], scope: Scope) -> None:
         """Every branch runs until it ends or must wait: a call that is on its way has to be recorded."""
-        scopes = [scope.apart() for _ in branches]  # what a branch sees must not depend on which is faster
-        ends = await asyncio.gather(*map(self._step, branches, scopes), return_exceptions=True)
+        busy, idle = {branch.id for branch in branches}, asyncio.Event()
+        outputs: JsonObject = {}
+
+        async def walk(branch: Step) -> None:
+            """One that waits for a task looks again from time to time, for as long as another is busy."""
+            while True:
+                inner = scope.apart()  # what a branch sees must not depend on which is faster
+                busy.add(branch.id)
+                try:
+                    await self._step(branch, inner)
+                    return outputs.update({name: inner.outputs[name] for name in exported([branch])})
+                except Parked as error:
+                    parked = error
+                finally:
+                    busy.remove(branch.id)
+                    if not busy:
+                        idle.set()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(idle.wait(), SECONDS_BETWEEN_LOOKS)
+                    raise parked
+
+        ends = await asyncio.gather(*map(walk, branches), return_exceptions=True)
         if interruptions := [end for end in ends if end and not isinstance(end, Parked | Stopped)]:
             raise interruptions[0]
         if stops := [end for end in ends if isinstance(end, Stopped)]:
             raise next((stop for stop in stops if stop.error), stops[0])
         if waits := {task for end in ends if isinstance(end, Parked) for task in end.tasks}:
             raise Parked(waits)
-        for branch, inner in zip(branches, scopes, strict=True):
-            scope.outputs.update({name: inner.outputs[name] for name in exported([branch])})
+        scope.outputs.update(outputs)
 
     def _items(self, step: Step, scope: Scope, place: str) -> list[Any]:
         if not is_list(items := value_of(step.for_each, scope.variables)):

@@ -45,7 +45,7 @@ class LegRun:
         else:
             await self._journal.finish("SUCCEEDED", Outcome(output))
 
-    async def _roll_back(self, undoable: list[Undoable]) -> None:
+    async def _roll_back(self, undoable: dict[str, Undoable]) -> None:
         """In the reverse of the order in which the steps finished. One failed undo does not stop the rest."""
         records = self._history.steps
         for step in [step for step, record in records.items() if record.is_open]:
@@ -54,7 +54,8 @@ class LegRun:
             await self._journal.commit()  # only a rollback that is on record may withdraw a task
             host, run = self._host, self._leg.run
             await persistently(host, run, partial(tasks.withdraw, host.state, run))
-        for step, undo, variables in sorted(undoable, key=lambda each: -records[each.step].position):
+        for step in sorted(undoable, key=lambda step: -records[step].position):
+            undo, variables = undoable[step]
             await self.sender.send(undo, step, partial(rendered, undo.arguments, variables))
 
     async def _fail(self) -> None:

@@ -67,6 +67,14 @@ FLOWS = {
     },
     "hasty": [make("a"), {"id": "ask", "approve": {"title": "Now?", "expires": "100ms"}}],
     "jury": [{"parallel": [{"id": name, "approve": {"title": name}} for name in ("one", "two")]}, make("a")],
+    "aside": [
+        {
+            "parallel": [
+                {"steps": [make("a"), {"approve": {"title": "Go on?"}}, make("b")]},
+                {"steps": [make("slow"), make("never")]},
+            ]
+        }
+    ],
     "late": [make("a"), {"parallel": [{"approve": {"title": name}} for name in ("one", "two")]}],
 }
 
@@ -275,6 +283,18 @@ def test_parallel_approvals_must_all_pass(server, upstream):
         assert upstream.calls == []
         decide(server, task)
     assert (outcome(server, id)["status"], paths(upstream)) == ("SUCCEEDED", ["/make/a"])
+
+
+def test_a_decision_takes_effect_while_another_branch_is_busy(server, upstream, release):
+    upstream.on("POST /make/slow", held(release))
+    upstream.on("POST /make/b", DECLINED)
+    id = start(server, "aside")
+    [task] = eventually(lambda: [task for task in server.field(TASKS) if task["runId"] == id])
+    decide(server, task)
+    eventually(lambda: statuses(read(server, id)).get("b") == "FAILED", 10)
+    release.set()
+    outcome(server, id)
+    assert paths(upstream)[2:] == ["/make/b", "/remove/slow", "/remove/a"]
 
 
 def test_one_rejection_withdraws_the_other_tasks_before_the_undos(server, upstream, release):
