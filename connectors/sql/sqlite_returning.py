@@ -7,8 +7,9 @@ from .columns import quote
 from .script import Param, Script
 
 _NAME = r"""(?:[^\W\d][\w$]*|(?:"[^"]*")+|`[^`]*`|\[[^\]]*\])"""
-_COLUMN = re.compile(rf"[(\s]*(?:{_NAME}\s*\.\s*)?(?P<name>{_NAME})[)\s]*")
-_ALIASED_COLUMN = re.compile(rf"{_COLUMN.pattern}\s(?i:as\s+)?{_NAME}")
+_COLUMN = re.compile(
+    rf"[(\s]*(?:{_NAME}\s*\.\s*)?(?P<name>{_NAME})[)\s]*(?P<alias>\s(?i:as\s+)?(?:{_NAME}|'[^']*'))?"
+)
 _TARGET = re.compile(
     rf"(?:(?:insert|replace)\b.*?\binto|update(?:\s+or\s+\w+)?|delete\s+from)\s*(?:{_NAME}\s*\.\s*)?({_NAME})",
     re.IGNORECASE | re.DOTALL,
@@ -29,17 +30,21 @@ def action_text(script: Script, connection: sqlite3.Connection) -> str:
             items.append("")
         else:
             items[-1] += token
-    returned = (_without_affinity(item.strip(), target[1], connection) for item in items)
-    return f"{''.join(tokens[:start])} {', '.join(returned)}"
+    described = connection.execute(f"select * from {target[1]} limit 0").description
+    columns = {name.lower(): quote(name) for name, *_ in described}
+    return f"{''.join(tokens[:start])} {', '.join(_without_affinity(item, columns) for item in items)}"
 
 
-def _without_affinity(item: str, table: str, connection: sqlite3.Connection) -> str:
+def _without_affinity(item: str, columns: dict[str, str]) -> str:
+    item = item.strip()
     if item == "*":
-        columns = connection.execute(f"select * from {table} limit 0").description
-        return ", ".join(f"+{quote(name)} as {quote(name)}" for name, *_ in columns)
-    if column := _COLUMN.fullmatch(item):
-        return f"+{item} as {column['name']}" if item.lower() != "null" else item
-    return f"+{item}" if _ALIASED_COLUMN.fullmatch(item) else item
+        return ", ".join(f"+{name} as {name}" for name in columns.values())
+    if not (match := _COLUMN.fullmatch(item)):
+        return item
+    name = match["name"].strip('"`[]').replace('""', '"').lower()
+    if name not in columns and name != "rowid":
+        return item
+    return f"+{item}" if match["alias"] else f"+{item} as {columns.get(name, name)}"
 
 
 def _named(param: Param) -> str:

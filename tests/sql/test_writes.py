@@ -107,7 +107,7 @@ CONNECTOR = """
         sql: insert into people (email_address) values (:emailAddress) returning full_name
         params: {properties: {emailAddress: {type: string}}}
       add-sample:
-        sql: insert into samples (big) values (:big) returning big, samples."big" as again, big - 1 less
+        sql: insert into samples (big) values (:big) returning BIG, samples."big" as again, big - 1 less
         params: &big {properties: {big: {type: integer}}}
       drop-sample: {sql: DELETE FROM "samples" WHERE big = :big RETURNING *, params: *big}
       sneak: {sql: delete from accounts, read-only: true}
