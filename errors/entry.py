@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, Self
 
 import msgspec
@@ -97,6 +98,10 @@ def quoted(name: object) -> str:
 
 
 def near_names(name: str, known: Iterable[str]) -> list[str]:
+    return list(_near_names(name[:LONGEST_QUOTED_NAME].lower(), tuple(known)))
+
+
+@lru_cache(maxsize=64)  # a caller that has a name wrong has it wrong on every request
+def _near_names(folded: str, known: tuple[str, ...]) -> list[str]:
     by_folded = {candidate.lower(): candidate for candidate in known}
-    folded = name[:LONGEST_QUOTED_NAME].lower()
     return [by_folded[match] for match in difflib.get_close_matches(folded, by_folded)]

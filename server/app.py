@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.middleware import Middleware
+from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, WebSocketRoute
@@ -67,12 +67,10 @@ def create_app(service: Service) -> Starlette:
         WebSocketRoute("/graphql", graphql_socket),
         *inspector_routes(is_demo=service.is_demo),
     ]
-    return Starlette(
-        routes=routes,
-        middleware=[Middleware(Door, service)],
-        exception_handlers={HTTPException: _no_route},
-        lifespan=lifespan,
-    )
+    app = Starlette(routes=routes, lifespan=lifespan)
+    # In place of Starlette's own outer layer: the door answers every failure.
+    app.middleware_stack = Door(ExceptionMiddleware(app.router, {HTTPException: _no_route}), service)
+    return app
 
 
 async def _no_route(request: Request, error: Exception) -> Response:

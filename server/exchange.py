@@ -21,6 +21,8 @@ Headers = Iterable[tuple[bytes, bytes]]
 VERSION = 1  # of the API
 JSON = b"application/json; charset=utf-8"
 HAS_ARRIVED = "clearfault.arrived"  # in the scope of a request whose body needs no timer, as is usual
+HOLD_HEAD = "clearfault.hold"  # in the scope: the protocol's `JoinedWrites`
+LARGEST_JOINED = 64 * 1024  # copying a larger body costs more than a second write
 
 _REQUEST_ID = re.compile(rb"[\w.:=+/@-]{1,128}")
 
@@ -58,7 +60,9 @@ class Exchange:
 
     async def respond(self, status: int, body: Any, headers: Headers = (), media_type: bytes = JSON) -> None:
         content = body if type(body) is bytes else encode(body)
-        headers = [(b"content-type", media_type), (b"content-length", b"%d" % len(content)), *headers]
+        size, scope = len(content), self.scope
+        headers = [(b"content-type", media_type), (b"content-length", b"%d" % size), *headers]
+        scope[HOLD_HEAD].holds = size <= LARGEST_JOINED and scope["method"] != "HEAD"
         await self.send({"type": "http.response.start", "status": status, "headers": headers})
         await self._send({"type": "http.response.body", "body": content})
 

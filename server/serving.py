@@ -10,27 +10,23 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar, cast
 
 import msgspec
 import uvicorn
 from starlette.applications import Starlette
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ..connectors.call import Observer
 from ..connectors.gateway import Gateway
-from ..errors.entry import AppError, ErrorEntry
+from ..errors.entry import AppError
 from ..errors.redact import Redactor
-from ..errors.render import graphql_extensions, refusal_body
 from ..project.values import encode
 from ..state.migrate import open_state
 from .app import create_app
 from .authentication import owner_token
-from .exchange import HAS_ARRIVED, new_request_id
 from .loading import Loaded, load
-from .log import FailureLog, capture_library_logs
+from .log import capture_library_logs
+from .protocol import Protocol
 from .service import Service
-from .sse import IS_STREAM
 from .stage import require_sound
 
 _OPTIONS_VARIABLE = "CLEARFAULT_WORKER_OPTIONS"
@@ -67,7 +63,7 @@ def serve(loaded: Loaded, options: Options) -> None:
         root_path=options.root_path.rstrip("/"),
         proxy_headers=options.forwarded_allow_ips is not None,
         forwarded_allow_ips=options.forwarded_allow_ips,
-        http=_Protocol,
+        http=Protocol,
         lifespan="on",
         ws_max_size=limits.request_bytes,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
@@ -101,7 +97,7 @@ def _lone_app(loaded: Loaded, options: Options) -> Starlette:
 
 
 def _app(service: Service) -> Starlette:
-    _Protocol.log = service.log
+    Protocol.log = service.log
     # What has been loaded lives as long as the process, and requests make few cycles.
     gc.freeze()
     gc.set_threshold(20_000)
@@ -144,35 +140,3 @@ def _raise_file_limit() -> None:
 
         _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65536) if hard > 0 else 65536, hard))
-
-
-class _Protocol(HttpToolsProtocol):
-    log: ClassVar[FailureLog]
-
-    def on_message_complete(self) -> None:
-        super().on_message_complete()
-        cast(Any, self.scope)[HAS_ARRIVED] = True
-
-    def shutdown(self) -> None:
-        super().shutdown()
-        self._close_stream()
-
-    def _close_stream(self) -> None:
-        """A stream never ends by itself, and its client resumes it elsewhere. A request may become one."""
-        cycle: Any = self.cycle
-        if cycle is not None and cycle.scope.get(IS_STREAM):
-            self.transport.close()
-        elif not self.transport.is_closing():
-            self.loop.call_later(0.1, self._close_stream)
-
-    def send_400_response(self, msg: str) -> None:
-        """The route is unknown here, so the body is both REST's and GraphQL's."""
-        entry, request_id = ErrorEntry.of("parse-error", "The request is not valid HTTP"), new_request_id()
-        self.log("warning", request_id, entry)
-        errors = [{"message": entry.message, "extensions": graphql_extensions(entry, request_id)}]
-        body = encode(refusal_body(entry, request_id) | {"errors": errors})
-        self.transport.write(
-            b"HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\nconnection: close\r\n"
-            b"x-request-id: %b\r\ncontent-length: %d\r\n\r\n%b" % (request_id.encode(), len(body), body)
-        )
-        self.transport.close()

@@ -23,6 +23,7 @@ from .settings import HttpConnection
 from .transport import Answer
 
 LONGEST_ERROR_BODY = 256 * 1024  # of a longer one only the status counts, and the rules
+LONGEST_REMEMBERED_BODY = 1024
 LONGEST_LOGGED_BODY = 2000
 
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
@@ -41,6 +42,7 @@ class Reader:
         # A bare name is public, or could be any word of a message.
         self._address = address if re.search(r":|^[0-9.]+$", address) else None
         self._callers_credentials = connection.forwards_authorization
+        self._remembered = functools.lru_cache(maxsize=64)(self._lifted)  # a flood repeats a few bodies
 
     def read(self, answer: Answer, endpoint: Endpoint, echoes: Echoes, call: Call) -> Raw | str | None:
         status, kind = answer.status, endpoint.action.response_type
@@ -77,11 +79,15 @@ class Reader:
     def _lift(self, content: bytes, body: Raw | str) -> Lifted:
         if len(content) > LONGEST_ERROR_BODY:
             return NOTHING
+        read = self._remembered if len(content) <= LONGEST_REMEMBERED_BODY else self._lifted
+        return read(content, type(body) is Raw)
+
+    def _lifted(self, content: bytes, is_json: bool) -> Lifted:
         text = content.decode(errors="replace")
         if self._address:
             text = text.replace(self._address, self._api)
         try:
-            return lift(decode(text) if type(body) is Raw else text)
+            return lift(decode(text) if is_json else text)
         except (msgspec.DecodeError, ArithmeticError, RecursionError):  # valid, but more than Python can hold
             return NOTHING
 
