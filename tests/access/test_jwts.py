@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from clearfault.errors.entry import AppError
 from clearfault.project.model import Jwt
-from clearfault.server import jwts
+from clearfault.server import jwks, jwts
 from support.access import JWT, claims_of, project, user, verdict, write
 from support.programs import eventually
 from support.server import cli
@@ -176,7 +176,7 @@ def test_keys_follow_a_provider_that_is_away_and_then_rotates(serve, upstream, t
 def test_old_keys_are_fetched_again_and_stand_while_the_provider_hangs(monkeypatch):
     """In this process, since a server takes five minutes to doubt its keys."""
     for name, seconds in {"KEYS_FRESH_SECONDS": 0, "SECONDS_BETWEEN_FETCHES": 0, "FETCH_TIMEOUT": 2}.items():
-        monkeypatch.setattr(jwts, name, seconds)
+        monkeypatch.setattr(jwks, name, seconds)
 
     async def scenario(provider):
         verifier = jwts.Verifier(Jwt(issuer=JWT["issuer"], audience="shop", jwks_url=f"{provider.url}/keys"))
