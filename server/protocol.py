@@ -44,6 +44,11 @@ class Protocol(HttpToolsProtocol):
         super().on_message_complete()
         cast(Any, self.scope)[HAS_ARRIVED] = True
 
+    def connection_lost(self, exc: Exception | None) -> None:
+        """After a reset, uvicorn's keep-alive timer would hold the connection's memory until it fires."""
+        super().connection_lost(exc)
+        self._unset_keepalive_if_required()
+
     def shutdown(self) -> None:
         super().shutdown()
         self._close_stream()
