@@ -30,7 +30,7 @@ name_option = click.option("--name", required=True, callback=_name, help="The co
 def sql(url: str, name: str, project: Path) -> None:
     """Write a connector with an entity for each table and view.
 
-    URL is sqlite:///shop.db, relative to the project, or postgresql://...
+    URL is sqlite:///shop.db, relative to the current folder, or postgresql://...
     """
     from ...importers.sql import import_sql
 
