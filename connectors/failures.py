@@ -5,11 +5,10 @@ from math import ceil
 
 from ..errors.catalog import CATALOG, CLASS_CODES
 from ..errors.classify import ConnectorError, classify_exception
-from ..errors.entry import AppError, Detail, ErrorEntry, Upstream
+from ..errors.entry import MOST_DETAILS, AppError, Detail, ErrorEntry, Upstream
 from ..errors.redact import Redactor
 from ..project.connector import Conduct
 from .call import Call
-from .inputs import MOST_DETAILS
 from .rules import Rules
 
 LONGEST_MESSAGE = 500

@@ -14,7 +14,7 @@ from ..errors.classify import ConnectorError
 from ..errors.entry import AppError, ErrorEntry
 from ..errors.redact import Redactor
 from ..project.binding import Bindings
-from ..project.connector import Action, Conduct, Connector, Entity, Verb
+from ..project.connector import Action, AnyConnector, Conduct, Entity, Verb
 from ..project.model import Project
 from ..project.values import encode, is_object
 from ..state.database import Database
@@ -27,7 +27,6 @@ from .link import Link
 from .plug_ins import guarded, is_plug_in, secrets_in
 from .query import Query, Related, Selection
 
-AnyConnector = Connector[Any, Any]
 Visible = Callable[[str], bool]
 
 LONGEST_CLOSE = 5.0

@@ -9,14 +9,12 @@ from typing import Any
 import jsonschema_rs
 
 from ..errors.classify import ConnectorError, invalid
-from ..errors.entry import LONGEST_QUOTED_NAME, Detail, near_names
+from ..errors.entry import LONGEST_QUOTED_NAME, MOST_DETAILS, Detail, near_names
 from ..project.connector import Action
 from ..project.expressions import ExpressionError
 from ..project.owners import claimed
 from ..project.schemas import Types, flatten, reachable_types
 from ..project.values import JsonObject, as_text, is_list, is_object
-
-MOST_DETAILS = 50
 
 _DIGITS = re.compile(r"-?(0|[1-9][0-9]{0,200})")
 _DECIMAL = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,4})?")

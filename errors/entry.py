@@ -10,6 +10,7 @@ import msgspec
 from .catalog import CATALOG, Category, ErrorClass
 
 LONGEST_QUOTED_NAME = 100
+MOST_DETAILS = 50
 
 
 class Detail(msgspec.Struct, omit_defaults=True, gc=False):
@@ -66,6 +67,10 @@ class ErrorEntry(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel
     @property
     def http_status(self) -> int:
         return CATALOG[self.code].http_status
+
+    @property
+    def log_level(self) -> str:
+        return "error" if self.http_status >= 500 else "warning"
 
 
 class AppError(Exception):

@@ -15,13 +15,13 @@ ENTITY_VARIABLES = ("claims", "operation", "id", "data")
 SHORTEST_JWT_SECRET = 32  # RFC 7518, section 3.2
 
 # No '.', '/', ':' or '*': those join names in scopes, in `on` and in URLs.
-_NAME = re.compile(r"\w[\w-]*")
+NAME = re.compile(r"\w[\w-]*")
 _ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\sA-Z]+")
 
 
 def name_problems(path: KeyPath, names: Iterable[str]) -> Iterator[Problem]:
     for name in names:
-        if not _NAME.fullmatch(name):
+        if not NAME.fullmatch(name):
             fix = "Use letters, digits, '-' and '_'."
             yield Problem((*path, name), f"'{name}' cannot be a name.", fix, "V1105")
 

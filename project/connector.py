@@ -132,6 +132,9 @@ class Connector(Settings, Generic[ActionT, EntityT], kw_only=True):
     errors: list[Rule] = []
 
 
+AnyConnector = Connector[Any, Any]
+
+
 class Breaker(Settings, kw_only=True):
     enabled: bool = True
     min_calls: Count = 50

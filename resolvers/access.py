@@ -9,13 +9,12 @@ from typing import Any, Protocol
 from ..errors.classify import ConnectorError
 from ..errors.entry import AppError
 from ..flows.load import Flow
-from ..project.connector import Action, Connector, Entity, Verb
+from ..project.connector import Action, AnyConnector, Entity, Verb
 from ..project.expressions import Expression, ExpressionError
 from ..project.owners import conditions_for
 from ..project.values import JsonObject
 from .context import Caller, Context
 
-AnyConnector = Connector[Any, Any]
 # The call's own variables for `allow:`, as they will be sent. Few rules need them, so they are lazy.
 Facts = Callable[[], JsonObject]
 

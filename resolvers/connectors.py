@@ -7,11 +7,10 @@ from typing import Any
 from ..connectors.call import Call, Result
 from ..connectors.query import DEFAULT_PAGE_SIZE, Selection
 from ..errors.entry import AppError
-from ..project.connector import Entity, Relation, Verb
+from ..project.connector import AnyConnector, Entity, Relation, Verb
 from ..project.model import Limits
 from ..project.values import JsonObject
 from . import access
-from .access import AnyConnector
 from .context import Context
 from .idempotency import once
 from .lookup import find_action, find_connector, find_entity

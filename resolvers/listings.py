@@ -4,12 +4,11 @@ from typing import Any
 
 from ..errors.catalog import CATALOG, CLASS_CODES, ErrorDefinition
 from ..errors.entry import AppError, near_names, quoted
-from ..project.connector import Action, Entity
+from ..project.connector import Action, AnyConnector, Entity
 from ..project.diagnostics import DIAGNOSTICS
 from ..project.schemas import reachable_types
 from ..project.values import JsonObject
 from . import access
-from .access import AnyConnector
 from .context import Context
 from .lookup import find_connector, not_found
 

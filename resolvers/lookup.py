@@ -5,9 +5,8 @@ from functools import partial
 from typing import TypeVar
 
 from ..errors.entry import AppError, near_names, quoted
-from ..project.connector import Action, Entity
+from ..project.connector import Action, AnyConnector, Entity
 from . import access
-from .access import AnyConnector
 from .context import Context
 
 T = TypeVar("T")

@@ -10,9 +10,8 @@ from strawberry.types.enum import StrawberryEnumDefinition
 from strawberry.types.field import StrawberryField
 
 from ..connectors.query import DEFAULT_PAGE_SIZE, Selection
-from ..project.connector import Entity, Verb
+from ..project.connector import AnyConnector, Entity, Verb
 from ..resolvers import access
-from ..resolvers.access import AnyConnector
 from ..resolvers.connectors import operate
 from ..resolvers.context import Context
 from .fields import Wiring, argument, field, object_type

@@ -17,12 +17,11 @@ from graphql import (
 )
 from graphql.language import ast
 
-from ..errors.entry import LONGEST_QUOTED_NAME, AppError, Detail
+from ..errors.entry import LONGEST_QUOTED_NAME, MOST_DETAILS, AppError, Detail
 from ..project.values import JsonObject, exact_number, is_list, is_object
 from .fields import Wiring, wiring_of
 from .scalars import SCALARS
 
-MOST_DETAILS = 50
 LONGEST_NUMBER = 1000
 
 Coerce = Callable[[Any], Any]

@@ -25,7 +25,7 @@ def locations_of(nodes: list[Node]) -> list[Any]:
 def graphql_error(error: AppError, request_id: str, log: Log, **place: Any) -> JsonObject:
     """Every GraphQL error is made, and logged, here. `place` is its `locations` and `path`."""
     entry = error.entry
-    log("error" if entry.http_status >= 500 else "warning", request_id, entry, private=error.private)
+    log(entry.log_level, request_id, entry, private=error.private)
     return {"message": entry.message, **place, "extensions": graphql_extensions(entry, request_id)}
 
 

@@ -14,10 +14,9 @@ import msgspec
 from graphql import GraphQLEnumType, GraphQLList, GraphQLNonNull
 from strawberry import UNSET
 
-from ..errors.entry import Detail, ErrorEntry
+from ..errors.entry import MOST_DETAILS, Detail, ErrorEntry
 from ..project.values import decode, encode, is_list, is_object
 from .fields import definition_of
-from .inputs import MOST_DETAILS
 from .payloads import Payload
 from .scalars import SCALARS
 from .selection import Selected

@@ -8,9 +8,8 @@ from strawberry.types.base import StrawberryOptional
 from strawberry.types.field import StrawberryField
 
 from ..flows.load import Flow
-from ..project.connector import Action
+from ..project.connector import Action, AnyConnector
 from ..resolvers import access, runs
-from ..resolvers.access import AnyConnector
 from ..resolvers.connectors import invoke
 from ..resolvers.context import Context
 from .fields import Wiring, argument, field

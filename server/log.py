@@ -47,14 +47,14 @@ class FailureLog:
         return self._write(level, request_id, entry, self._redactor.text(entry.message), fields)
 
     def refusal(self, request_id: str, error: AppError) -> None:
-        self(_level(error.entry), request_id, error.entry, private=error.private)
+        self(error.entry.log_level, request_id, error.entry, private=error.private)
 
     def failed_call(self, call: Call, error: ErrorEntry) -> None:
         """The pipeline has redacted it."""
         fields = {"connector": call.connector, "operation": call.operation, "connection": call.connection}
         if call.private:
             fields["private"] = call.private
-        self._write(_level(error), call.request_id, error, error.message, fields)
+        self._write(error.log_level, call.request_id, error, error.message, fields)
 
     def _write(
         self, level: str, request_id: str, entry: ErrorEntry, message: str, fields: dict[str, Any]
@@ -114,10 +114,6 @@ class _JsonHandler(logging.Handler):
             message = str(record.msg)
         line = {"time": timestamp(), "level": record.levelname.lower(), "logger": record.name}
         _print(encode(line | {"message": _loggable(message, self._redactor)}) + b"\n")
-
-
-def _level(entry: ErrorEntry) -> str:
-    return "error" if entry.http_status >= 500 else "warning"
 
 
 def _loggable(text: str, redactor: Redactor) -> str:

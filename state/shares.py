@@ -1,21 +1,18 @@
 """Links to a run's read-only page. Only the digest of a link's token is kept."""
 
-import hashlib
-
 from .database import Queries
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+from .tokens import digest_of
 
 
 async def insert_share(state: Queries, id: str, token: str, run: str, expires_at: int) -> None:
-    await state.fetch("insert into run_shares values ($1, $2, $3, $4)", id, _digest(token), run, expires_at)
+    await state.fetch("insert into run_shares values ($1, $2, $3, $4)", id, digest_of(token), run, expires_at)
 
 
 async def find_share(state: Queries, token: str) -> tuple[str, int] | None:
     """Its run, and when it expires."""
-    rows = await state.fetch("select run, expires_at from run_shares where token_digest = $1", _digest(token))
+    rows = await state.fetch(
+        "select run, expires_at from run_shares where token_digest = $1", digest_of(token)
+    )
     return (rows[0][0], rows[0][1]) if rows else None
 
 

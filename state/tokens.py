@@ -20,8 +20,8 @@ class Token(NamedTuple):
     expires_at: float | None
 
 
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
+def digest_of(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def _token(row: Row) -> Token:
@@ -33,13 +33,13 @@ async def create_token(state: Queries, scopes: list[str], name: str | None, life
     """The secret, which holds the token's id so that whoever finds one can tell which to revoke."""
     id, now = secrets.token_hex(6), time.time()
     secret = f"{PREFIX}{id}_{secrets.token_hex(24)}"
-    row = id, name, " ".join(scopes), now, None if lifetime is None else now + lifetime, _digest(secret)
+    row = id, name, " ".join(scopes), now, None if lifetime is None else now + lifetime, digest_of(secret)
     await state.fetch(f"insert into tokens ({_COLUMNS}, digest) values ($1, $2, $3, $4, $5, $6)", *row)
     return secret
 
 
 async def find_token(state: Queries, secret: str) -> Token | None:
-    rows = await state.fetch(f"select {_COLUMNS} from tokens where digest = $1", _digest(secret))
+    rows = await state.fetch(f"select {_COLUMNS} from tokens where digest = $1", digest_of(secret))
     return _token(rows[0]) if rows else None
 
 
@@ -49,4 +49,4 @@ async def list_tokens(state: Queries) -> list[Token]:
 
 async def revoke_token(state: Queries, id_or_secret: str) -> bool:
     sql = "delete from tokens where id = $1 or digest = $2 returning id"
-    return bool(await state.fetch(sql, id_or_secret, _digest(id_or_secret)))
+    return bool(await state.fetch(sql, id_or_secret, digest_of(id_or_secret)))

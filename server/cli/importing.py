@@ -1,6 +1,5 @@
 """`import sql` and `import openapi`."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,9 @@ commands = click.Group("import", help="Write a connector file from a database or
 
 
 def _name(context: click.Context, option: click.Parameter, name: str) -> str:
-    if not re.fullmatch(r"\w[\w-]*", name):
+    from ...project.checks import NAME
+
+    if not NAME.fullmatch(name):
         raise click.BadParameter("use letters, digits, '-' and '_'")
     return name
 

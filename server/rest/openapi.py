@@ -8,11 +8,10 @@ from urllib.parse import quote
 from strawberry.utils.str_converters import to_camel_case
 
 from ...connectors.inputs import closed
-from ...project.connector import Action, Entity, Guarded, Verb
+from ...project.connector import Action, AnyConnector, Entity, Guarded, Verb
 from ...project.schemas import flatten, subschemas
 from ...project.values import JsonObject
 from ...resolvers import access, listings, runs
-from ...resolvers.access import AnyConnector
 from ...resolvers.context import Context
 from ...schema.root import ID
 from ...schema.types import PageInfo

@@ -9,10 +9,10 @@ from msgspec import Meta, Raw
 from ...connectors.call import Result
 from ...connectors.query import DEFAULT_PAGE_SIZE, Selection
 from ...errors.entry import AppError
+from ...project.connector import AnyConnector
 from ...project.schemas import flatten
 from ...project.values import JsonObject, encode
 from ...resolvers import access, listings, runs, shares, tasks
-from ...resolvers.access import AnyConnector
 from ...resolvers.connectors import invoke, operate
 from ...resolvers.context import Context
 from ...resolvers.lookup import find_connector, find_entity

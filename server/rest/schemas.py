@@ -11,9 +11,9 @@ from strawberry.types.enum import StrawberryEnumDefinition
 from strawberry.utils.str_converters import to_camel_case
 
 from ...errors.catalog import CATALOG, CATEGORIES
+from ...project.connector import AnyConnector
 from ...project.schemas import subschemas, type_name
 from ...project.values import JsonObject, decode, encode
-from ...resolvers.access import AnyConnector
 from ...schema.types import ErrorEntry
 
 _SCALARS: dict[Any, str] = {str: "string", strawberry.ID: "string", int: "integer", bool: "boolean"}
