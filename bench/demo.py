@@ -1,4 +1,4 @@
-"""How long `clearfault demo` takes to start, and its memory before and after its first run.
+"""How long `clearfault demo` takes to start, and its memory at first, after a run, and after every example.
 
 python bench/demo.py
 """
@@ -16,6 +16,8 @@ from processes import LOAD_CORE, SERVER_CORE, listening
 from report import table
 from servers import CLEARFAULT
 
+from clearfault.demo.examples import examples
+
 ROUNDS = 5
 PACKAGES = "errors project state connectors flows resolvers schema server demo"
 
@@ -29,6 +31,10 @@ def start(log: Path, http: httpx.Client) -> list[float]:
         id = http.post(f"{demo.url}/v1/runs", json=order).raise_for_status().json()["data"]["id"]
         if (run := http.get(f"{demo.url}/v1/runs/{id}?wait=25").json())["data"]["status"] != "SUCCEEDED":
             raise SystemExit(f"The run did not succeed: {run}")
+        figures.append(demo.megabytes())
+        for example in examples():
+            request = {"query": example["query"], "variables": example.get("variables")}
+            http.post(f"{demo.url}/graphql", json=request).raise_for_status()
         return [*figures, demo.megabytes()]
 
 
@@ -38,7 +44,7 @@ def main() -> None:
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     with TemporaryDirectory() as folder, httpx.Client(timeout=60, trust_env=False) as http:
         rounds = [start(Path(folder, "demo.log"), http) for _ in range(ROUNDS)]
-    head = ["Seconds to the first answer", "Of CPU", "MB then", "MB after a run"]
+    head = ["Seconds to the first answer", "Of CPU", "MB then", "MB after a run", "MB after the examples"]
     table("The demo", head, [[f"{median(each):.2f}" for each in zip(*rounds, strict=True)]], texts=0)
 
 
