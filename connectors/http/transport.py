@@ -154,6 +154,7 @@ class Transport:
     async def send(self, request: HttpRequest, call: Call, timeout: float, *, reads: bool) -> Answer:
         if len(request.url) > LONGEST_URL:
             raise ConnectorError(f"The params make a URL of more than {LONGEST_URL} characters", "quota")
+        await asyncio.sleep(0)  # groups the system calls of concurrent requests: see docs/architecture.md
         pooled = True
         while True:
             builder = (

@@ -71,6 +71,7 @@ class Exchange:
         if HOLD_HEAD in scope:
             scope[HOLD_HEAD].holds = size <= LARGEST_JOINED and scope["method"] != "HEAD"
         await self.send({"type": "http.response.start", "status": status, "headers": headers})
+        await asyncio.sleep(0)  # groups the system calls of concurrent requests: see docs/architecture.md
         await self._send({"type": "http.response.body", "body": content})
 
     async def body(self, limits: Limits) -> bytes:
