@@ -15,7 +15,7 @@ from ..errors.entry import AppError, ErrorEntry
 from ..project.connector import Cache
 from ..project.lru import LruCache
 from .call import Call, Result
-from .upstream import TIMER_SLACK
+from .timeouts import TIMER_SLACK
 
 BYTES_PER_ENTRY = 500  # beside its data
 

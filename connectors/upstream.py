@@ -13,10 +13,10 @@ from .breaker import Circuit
 from .call import Call, CallRecord, Delivery, Request
 from .driver import AnyDriver
 from .failures import apply_rules, as_connector_error, entry_of, is_outage, mark_unknown, may_be_applied
+from .timeouts import TIMER_SLACK, Timeouts
 
 # A burst waits for a free slot. A back end that hangs must not make callers pile up behind it.
 LONGEST_WAIT_FOR_SLOT = 1.0
-TIMER_SLACK = 0.002  # a timer may fire a millisecond early
 
 
 class Upstream:
@@ -36,7 +36,7 @@ class Upstream:
         self._is_stalled = False  # a call has waited for a slot in vain, and nothing has answered since
         self._fair_wait = limits.request_timeout / 2
         self._redactor = driver.context.redactor
-        self._loop = asyncio.get_running_loop()
+        self._loop, self._timeouts = asyncio.get_running_loop(), Timeouts()
 
     async def send[T](
         self,
@@ -113,7 +113,7 @@ class Upstream:
                 self._release()
                 raise
         deadline = clock() + timeout
-        timer = asyncio.timeout_at(min(deadline, request.deadline))
+        timer = self._timeouts.start(min(deadline, request.deadline))
         try:
             call.in_doubt = True
             async with timer:
@@ -132,6 +132,7 @@ class Upstream:
                 self.circuit.record(admitted_at, clock(), outage=is_outage(error))
             return error.with_traceback(None)
         finally:
+            self._timeouts.end(timer)
             self._release()
         self._is_stalled = False
         if not record.injected:

@@ -12,7 +12,7 @@ import msgspec
 
 from ...connectors.breaker import BreakerState
 from ...connectors.call import CallRecord, Observer
-from ...connectors.upstream import TIMER_SLACK
+from ...connectors.timeouts import TIMER_SLACK
 from ...errors.entry import ErrorEntry
 from ...resolvers.context import BreakerView
 from ..web.exchange import Exchange
