@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import msgspec
-lazy from rapidfuzz import fuzz, process  # 5 MB that a server without such requests is spared
+lazy from rapidfuzz import fuzz  # 5 MB that a server without such requests is spared
 
 from .catalog import CATALOG, Category, ErrorClass
 
@@ -113,11 +113,9 @@ def quoted(name: object) -> str:
 
 def near_names(name: str, known: Iterable[str]) -> list[str]:
     """The three nearest. difflib takes milliseconds for the names of a large API, on every wrong request."""
-    wrong = name[:LONGEST_QUOTED_NAME]
-    found = process.extract(
-        wrong, list(known), scorer=fuzz.ratio, processor=str.lower, limit=3, score_cutoff=60
-    )
-    return list(dict.fromkeys(match for match, _, _ in found))
+    wrong, ratio = name[:LONGEST_QUOTED_NAME].lower(), fuzz.ratio
+    scores = {each: score for each in known if (score := ratio(wrong, each.lower())) >= 60}
+    return sorted(scores, key=scores.__getitem__, reverse=True)[:3]
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -25,6 +25,7 @@ _CREDENTIAL_NAME = re.compile(
     r"|(?:\b|_)sid$",
     re.IGNORECASE,
 )
+_SIGN_OF_ADDRESS = re.compile(r"[.:][\w:]|localhost", re.IGNORECASE)  # far quicker to rule out
 _PORT = r":\d{2,5}\b"
 _NAME = r"[a-z0-9][a-z0-9_-]{0,62}"
 _ADDRESS = re.compile(
@@ -47,6 +48,8 @@ def names_a_credential(name: str) -> bool:
 
 def without_addresses(text: str, known: str = "") -> str:
     """Masks private hosts, private IP addresses and any `host:port`, unless the reader's `known` has them."""
+    if not _SIGN_OF_ADDRESS.search(text):
+        return text
     return _ADDRESS.sub(lambda address: address[0] if address[0] in known else REDACTED, text)
 
 

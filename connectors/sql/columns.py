@@ -91,6 +91,10 @@ class Column(ABC):
         """As `held`, for `Backend.key`."""
         return self.held(table)
 
+    def position(self, table: str) -> str:
+        """As `key`, where only this column's own `operand` will get it back."""
+        return self.key(table)
+
     def matches(self, table: str, other: Column, other_table: str) -> str:
         """The condition of a join, which may use this column's index."""
         return f"{self.compared(table)} = {other.held(other_table)}"

@@ -77,6 +77,10 @@ class SqliteColumn(Column):
             return self.times.marked("key", f"+{table}.{self.name}")
         return f"+{self.compared(table)}"  # see `Sqlite.record`
 
+    def position(self, table: str) -> str:
+        """`operand` respells a time, so that need not be done for each row of a page."""
+        return f"+{table}.{self.name}" if self.times else self.key(table)
+
     def matches(self, table: str, other: Column, other_table: str) -> str:
         if self.times:
             return f"{self.compared(table)} = {self.operand(other.held(other_table))}"

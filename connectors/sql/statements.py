@@ -77,9 +77,9 @@ class Select(Conditions):
         read = self._read(term.column for term in terms if term.alias == alias)
         for index, term in enumerate(terms):
             if term.alias == alias:
-                keys.append(self.key(term.column))
+                keys.append(self.backend.key(term.column.position(alias)))
             else:
-                read.append(f'{term.column.key(term.alias)} as "#k{index}"')
+                read.append(f'{term.column.position(term.alias)} as "#k{index}"')
                 keys.append(self.backend.key(f'"#k{index}"'))
         return read, keys
 

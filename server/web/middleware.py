@@ -1,5 +1,7 @@
 """What every request passes first: its id, CORS, and the guarantee that a failure has a typed body."""
 
+from collections.abc import Awaitable
+
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -23,15 +25,15 @@ class Middleware:
         self._cors = _Cors(self._behind_cors, worker)
         self._route = worker.meter.around(self._dispatch)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         if scope["type"] != "http":
             if scope["type"] == "websocket" and self._worker.is_demo and not is_local(dict(scope["headers"])):
-                return await send({"type": "websocket.close"})
-            return await self._app(scope, receive, send)
+                return send({"type": "websocket.close"})
+            return self._app(scope, receive, send)
         exchange = scope[EXCHANGE] = Exchange(scope, receive, send)
         if b"origin" not in exchange.headers:
-            return await self._route(exchange)
-        return await self._cors(scope, receive, exchange.send if scope["method"] == "OPTIONS" else send)
+            return self._route(exchange)
+        return self._cors(scope, receive, exchange.send if scope["method"] == "OPTIONS" else send)
 
     async def _behind_cors(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] != "OPTIONS":
