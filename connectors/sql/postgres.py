@@ -1,4 +1,4 @@
-"""PostgreSQL, through asyncpg. A statement is one round trip, and its answer is one row of arrays."""
+"""PostgreSQL, through asyncpg. A statement is one round trip, and its answer is one row."""
 
 import functools
 import itertools
@@ -29,6 +29,7 @@ _RESET = """close all; reset session authorization; reset role; reset all; unlis
 _ROUNDS_FLOATS = "select where current_setting('extra_float_digits')::int < 1"
 _EXACT_FLOATS = " where (select set_config('extra_float_digits', '3', true)) is not null"
 _RECORD = 'row_to_json("#record".*)::text'
+_RECORDS = "string_agg(r, chr(1))"  # which no JSON holds unescaped
 _WITHOUT_SUBQUERY = ("call", "show", "explain", "fetch")  # these give rows, but cannot stand in a `with`
 
 
@@ -108,14 +109,15 @@ class Postgres(Backend):
         self.constrained.clear()
 
     def gathered(self, sql: str, key_count: int, ctes: str = "with") -> str:
-        """One row with an array for each column. Past the limit it fails, so nothing is sent or applied.
+        """One row: the records as one text, and an array for each key.
 
-        SQL has no way to raise an error, so it asks `repeat` for a text that is too long to exist.
+        Past the limit it fails, so nothing is sent or applied. SQL has no way to raise an error, so it asks
+        `repeat` for a text that is too long to exist.
         """
-        names, arrays = _gathering(key_count)
+        names, selected = _gathering(key_count)
         return (
-            f'{ctes} "#found" ({names}) as ({sql}) select {arrays} from "#found"{self._exact_floats}'
-            f" having repeat('..', case when sum(octet_length(r) + 1) > {self.limit}"
+            f'{ctes} "#found" ({names}) as ({sql}) select {selected} from "#found"{self._exact_floats}'
+            f" having repeat('..', case when octet_length({_RECORDS}) >= {self.limit}"
             " then 2147483647 else 0 end) = ''"
         )
 
@@ -127,8 +129,13 @@ def _fields(columns: Sequence[Column], table: str) -> str:
 
 @functools.lru_cache
 def _gathering(key_count: int) -> tuple[str, str]:
-    names = ["r", *(f"k{index}" for index in range(key_count))]
-    return ", ".join(names), ", ".join(f"coalesce(array_agg({name}), '{{}}')" for name in names)
+    keys = [f"k{index}" for index in range(key_count)]
+    arrays = [f"coalesce(array_agg({key}), '{{}}')" for key in keys]
+    return ", ".join(["r", *keys]), ", ".join([_RECORDS, *arrays])
+
+
+def _records_in(gathered: Sequence[Any]) -> list[str]:
+    return gathered[0].split("\x01") if gathered[0] else []
 
 
 class _Session(Session):
@@ -153,7 +160,7 @@ class _Session(Session):
             [row] = await self._connection.fetch(sql, *statement.values)
         except CLIENT_ERRORS as error:
             raise await self._explain(error, statement, statement.bound_values) from None
-        return Found(row[0], row[1:])
+        return Found(_records_in(row), row[1:])
 
     async def perform(self, script: Script, params: JsonObject, shapes: Shapes) -> list[str] | int:
         self._dirty = True
@@ -183,7 +190,7 @@ class _Session(Session):
             if plan.record:
                 return await self._records(await self._connection.fetch(plan.sql, *values), *plan.record)
             if plan.gives_rows:
-                return (await self._connection.fetch(plan.sql, *values))[0][0]
+                return _records_in((await self._connection.fetch(plan.sql, *values))[0])
             count = (await self._connection.execute(plan.sql, *values)).rpartition(" ")[2]
             return int(count) if count.isdigit() else 0
         except CLIENT_ERRORS as error:
@@ -197,7 +204,7 @@ class _Session(Session):
         listed = ", ".join(f"({', '.join(f'${next(numbers)}::{name}' for name in types)})" for _ in rows)
         names = ", ".join(f"c{index}" for index in range(len(types)))
         sql = self._backend.gathered(f"select {record} from (values {listed}) as rows_ ({names})", 0)
-        return (await self._connection.fetch(sql, *itertools.chain(*rows)))[0][0]
+        return _records_in((await self._connection.fetch(sql, *itertools.chain(*rows)))[0])
 
     async def _plan(self, script: Script, params: JsonObject, shapes: Shapes) -> _Plan:
         casts = tuple(_literal_type(param, params.get(param.name), shapes) for param in script.params)
