@@ -264,6 +264,9 @@ class Bare:
     def users(self, count: int) -> Call:
         return Call(body({"id": ID, "count": count}), "data", _listed(count), path="/users")
 
+    def sales(self, *, batched: bool) -> Call:
+        return Call(body({"id": ID, "batched": batched}), "data", _sold(lambda data: data), path="/sales")
+
     def thrown(self) -> Call:
         return replace(_thrown(""), body=body({"id": ID, "name": f"crm{ID}"}), path="/thrown")
 
@@ -271,7 +274,10 @@ class Bare:
         return Call(body({"id": ID}), "data", user, path="/customer")
 
     def team(self) -> Call:
-        return Call(body({"id": ID}), "data", team, path="/team", ids=TEAMS)
+        return self.of_team("/team", team)
+
+    def of_team(self, path: str, expected: Callable[[int], Any]) -> Call:
+        return Call(body({"id": ID}), "data", expected, path=path, ids=TEAMS)
 
     def insert(self) -> Call:
         return Call(body(NEW_CUSTOMER), "data", _created, path="/insert")

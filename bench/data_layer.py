@@ -7,7 +7,7 @@ from unittest.mock import ANY
 from calls import FIELDS, NEW_CUSTOMER, OUTCOME, TEAMS, Ours, always, graphql
 from load import ID, Call
 from records import ORDERS_EACH, TEAM_SIZE, Record, orders, team
-from workloads import Target, Workload, beat, variants, versus
+from workloads import Target, Workload, bare, beat, each, variants, versus
 
 PLUG_INS = ("postgraphile4-plug-ins", "postgraphile5-plug-ins")
 PAGE = 20
@@ -42,7 +42,8 @@ def _filtered() -> Workload:
     mark = f'"totalCount":{total}'
     return Workload(
         f"PostgreSQL: {PAGE} orders by a filter on their customer, with the total",
-        versus(_of_team(ours, "BigInt", expected, mark), _of_team(theirs, "Int", expected, mark), *PLUG_INS),
+        versus(_of_team(ours, "BigInt", expected, mark), _of_team(theirs, "Int", expected, mark), *PLUG_INS)
+        | each(replace(bare.of_team("/filter", expected), mark='"totalCount"'), "bare"),
         beat(dict.fromkeys(PLUG_INS, 2)),
     )
 
@@ -56,17 +57,21 @@ def _summed() -> Workload:
             {"keys": [str(row["id"])], "sum": {"quantity": str(QUANTITY)}} for row in team(number)
         )
 
+    def bare_groups(number: int) -> list[Record]:
+        return [{"customer_id": row["id"], "sum": QUANTITY} for row in team(number)]
+
     ours = """shopOrderAggregate(where: {customer: {team: {eq: $team}}}, groupBy: ["customerId"])
         { data { group { customerId } sum { quantity } } }"""
     theirs = """allOrders(filter: {customerByCustomerId: {team: {equalTo: $team}}})
         { data: groupedAggregates(groupBy: CUSTOMER_ID) { keys sum { quantity } } }"""
     calls = (
-        replace(_of_team(*each, '"quantity"'), at="data.found.data")
-        for each in ((ours, "BigInt", our_groups), (theirs, "Int", their_groups))
+        replace(_of_team(*asked, '"quantity"'), at="data.found.data")
+        for asked in ((ours, "BigInt", our_groups), (theirs, "Int", their_groups))
     )
     return Workload(
         f"PostgreSQL: a sum for each of {TEAM_SIZE} customers",
-        versus(next(calls), next(calls), *PLUG_INS),
+        versus(next(calls), next(calls), *PLUG_INS)
+        | each(replace(bare.of_team("/sum", bare_groups), mark='"sum"'), "bare"),
         beat(dict.fromkeys(PLUG_INS, 2)),
     )
 

@@ -16,8 +16,6 @@ from processes import LOAD_CORE, SERVER_CORE, listening
 from report import table
 from servers import CLEARFAULT
 
-from clearfault.demo.examples import examples
-
 ROUNDS = 5
 PACKAGES = "errors project state connectors flows resolvers schema server demo"
 
@@ -32,7 +30,7 @@ def start(log: Path, http: httpx.Client) -> list[float]:
         if (run := http.get(f"{demo.url}/v1/runs/{id}?wait=25").json())["data"]["status"] != "SUCCEEDED":
             raise SystemExit(f"The run did not succeed: {run}")
         figures.append(demo.megabytes())
-        for example in examples():
+        for example in http.get(f"{demo.url}/inspector/demo.json").json():
             request = {"query": example["query"], "variables": example.get("variables")}
             http.post(f"{demo.url}/graphql", json=request).raise_for_status()
         return [*figures, demo.megabytes()]

@@ -88,7 +88,8 @@ def _postgres(title: str, our: Call, their: Call, limit: Call, ratio: float) -> 
 def _join(calls: str, relation: str) -> Workload:
     return Workload(
         f"A join: 100 orders from HTTP with their 10 buyers, in {calls}",
-        versus(ours.sales(relation), theirs.sales(relation), *HANDWRITTEN, *MESH),
+        versus(ours.sales(relation), theirs.sales(relation), *HANDWRITTEN, *MESH)
+        | each(bare.sales(batched=relation == "batchedBuyer"), "bare"),
         beat(dict.fromkeys(HANDWRITTEN, 1.5)) + beat(dict.fromkeys(MESH, 4)),
     )
 

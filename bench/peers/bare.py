@@ -1,5 +1,6 @@
 """The limit for Clearfault's libraries: the same calls with no GraphQL, no checks and no credentials."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
@@ -15,6 +16,13 @@ GET = f"select to_json(t) from (select {COLUMNS} from customers where id = $1) t
 LIST = f"select json_agg(t) from (select {COLUMNS} from customers where team = $1 order by id limit 100) t"
 INSERT = f"""with t as (insert into customers (team, name, email) values ($1, $2, $3) returning {COLUMNS})
     select to_json(t) from t"""
+ORDERS = "from orders where customer_id in (select id from customers where team = $1)"
+# The window reads the rows once for both the page and the total. It would be slow where many rows match.
+FILTER = f"""select json_build_object('totalCount', min(total), 'data', json_agg(shown)) from (
+    select id, quantity, count(*) over () as total {ORDERS} and quantity > 1 order by id limit 20
+) page, lateral (select id, quantity) shown"""
+SUM = f"""select json_agg(t) from (
+    select customer_id, sum(quantity) {ORDERS} group by customer_id order by customer_id) t"""
 
 
 class User(msgspec.Struct, gc=False):
@@ -26,15 +34,39 @@ class User(msgspec.Struct, gc=False):
     score: float
 
 
+class Sale(msgspec.Struct, gc=False):
+    id: int
+    quantity: int
+    buyer_id: int = msgspec.field(name="buyerId")
+
+
+class Sold(msgspec.Struct, gc=False):
+    id: int
+    quantity: int
+    buyer: User
+
+
 UPSTREAM = os.environ["UPSTREAM_URL"]
 client = ClientBuilder().no_proxy().build()
 one, many = msgspec.json.Decoder(User), msgspec.json.Decoder(list[User])
+sales = msgspec.json.Decoder(list[Sale])
 pool: asyncpg.Pool[asyncpg.Record]
 
 
 async def fetch(path: str, decoder: msgspec.json.Decoder[Any]) -> dict[str, Any]:
     response = await client.get(UPSTREAM + path).build().send()
     return {"data": decoder.decode(memoryview(await response.bytes()))}
+
+
+async def joined(asked: Any) -> dict[str, Any]:
+    sold: list[Sale] = (await fetch(f"/lists/sales?page={asked['id']}", sales))["data"]
+    ids = {sale.buyer_id for sale in sold}
+    if asked["batched"]:
+        users = (await fetch(f"/lists/buyers?{'&'.join(f'ids={id}' for id in ids)}", many))["data"]
+    else:
+        users = [each["data"] for each in await asyncio.gather(*(fetch(f"/users/{id}", one) for id in ids))]
+    buyers: dict[int, User] = {user.id: user for user in users}
+    return {"data": [Sold(sale.id, sale.quantity, buyers[sale.buyer_id]) for sale in sold]}
 
 
 async def select(statement: str, *arguments: Any) -> dict[str, Any]:
@@ -63,9 +95,12 @@ async def thrown(asked: Any) -> dict[str, Any]:
 ROUTES: dict[str, Callable[[Any], Awaitable[dict[str, Any]]]] = {
     "/user": lambda asked: fetch(f"/users/{asked['id']}", one),
     "/users": lambda asked: fetch(f"/lists/{asked['count']}?page={asked['id']}", many),
+    "/sales": joined,
     "/thrown": thrown,
     "/customer": lambda asked: select(GET, asked["id"]),
     "/team": lambda asked: select(LIST, asked["id"]),
+    "/filter": lambda asked: select(FILTER, asked["id"]),
+    "/sum": lambda asked: select(SUM, asked["id"]),
     "/insert": lambda asked: select(INSERT, asked["team"], asked["name"], asked["email"]),
 }
 

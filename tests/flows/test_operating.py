@@ -221,3 +221,12 @@ def test_pruning_takes_the_programs_and_signals_of_its_runs(serve, upstream):
             counts = "select (select count(*) from run_programs), (select count(*) from run_signals)"
             eventually(lambda: state.execute(counts).fetchone() == (1, 0))  # noqa: B023
     assert read(server, waiting)["status"] == "WAITING"
+
+
+def test_a_run_does_not_load_the_orm(serve, upstream):
+    agreeable(upstream)
+    files = project(upstream.url, {"plain": [make("a")]})
+    server = serve(files, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert run(server, "plain")["status"] == "SUCCEEDED"
+    assert "sqlalchemy.engine.base" in server.output
+    assert "sqlalchemy.orm" not in server.output
