@@ -4,17 +4,18 @@ Each distinct payload is projected once, and put into its records as finished JS
 """
 
 import asyncio
-from collections import defaultdict
-from collections.abc import AsyncGenerator, Hashable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Hashable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from itertools import chain
+from types import NoneType
 from typing import Any, NamedTuple, cast
 
 from msgspec import Raw
 from msgspec.structs import replace
 
 from ...errors.entry import AppError
-from ...project.values import JsonObject, encode
+from ...project.values import JsonObject, encode, is_list, is_object
 from ...resolvers.context import Context
 from ..types.fields import Remote, wiring_of
 from ..types.payloads import Payload
@@ -25,12 +26,13 @@ from .projection import Projection
 from .scope import SCOPE
 from .selection import Selected
 from .targets import Keys, Target, decoded
-from .walk import Path, variant_of
+from .walk import variant_of
 
 MOST_REFUSALS = 1000  # that one payload reports
 
 Refusals = list[tuple[list[Any], AppError]]  # each with its path, from a payload down
-Place = tuple[int, Path, JsonObject]  # which payload, where in it, and the record there
+
+_PLAIN_KEYS = {int, str, NoneType}  # each equals only itself, where 1 equals 1.0 and true
 
 
 class _Finished(NamedTuple):
@@ -82,9 +84,63 @@ class _Join:
         taken.add(field.source)
 
     async def fill(self, loader: Loader, variables: Variables, on: str | None, filled: list[Filled]) -> None:
-        source, (places, keys) = self._field.source, self._by_key(filled)
-        if not keys:
-            return
+        """A page has many records and few keys, so as little as possible is done for each record."""
+        holders = [self._holders(each.payload) for each in filled]
+        spellings = [self._spellings(records) for records in holders]
+        key_of, keys = self._keys(dict(zip(chain(*spellings), chain(*holders), strict=True)))
+        finished = await self._load(loader, variables, on, keys) if keys else {}
+        results = {spelling: finished[key].json for spelling, key in key_of.items()}
+        refused = {spelling: found for spelling, key in key_of.items() if (found := finished[key].refusals)}
+        source, copied = self._field.source, -sum(len(each.json or b"") for each in finished.values())
+        for each, records, spelt in zip(filled, holders, spellings, strict=True):
+            placed = list(map(results.get, spelt))
+            for record, json in zip(records, placed, strict=True):
+                record[source] = json
+            size = sum(map(len, filter(None, placed)))
+            each.size, copied = each.size + size, copied + size
+            if refused:
+                self._report(each, dict(zip(map(id, records), map(refused.get, spelt), strict=True)))
+        loader.spend(copied)
+
+    def _holders(self, payload: Payload) -> list[JsonObject]:
+        """The records that have the relation."""
+        values: list[Any] = [{"data": payload.data}]
+        for step, below in zip(self._route, [*self._route[1:], self._field], strict=True):
+            values = [held.get(step.source) for held in values]
+            for _ in range(step.definition.list_depth):
+                values = [item for value in values if type(value) is list for item in cast(list[Any], value)]
+            values = [value for value in values if type(value) is dict]
+            if step.definition.is_abstract:
+                values = [value for value in values if variant_of(step.definition, value) == below.parent]
+        return values
+
+    def _spellings(self, records: list[JsonObject]) -> list[Hashable]:
+        """Equal for the records whose keys are written alike."""
+        names = self._remote.relation.fields
+        if len(names) == 1:
+            values: list[Any] = [record.get(names[0]) for record in records]
+            if _PLAIN_KEYS.issuperset(map(type, values)):
+                return values
+        return [encode([record.get(name) for name in names]) for record in records]
+
+    def _keys(self, samples: Mapping[Hashable, JsonObject]) -> tuple[dict[Hashable, Hashable], Keys]:
+        """The key of each spelling that has no null, and the values of each key."""
+        key_of: dict[Hashable, Hashable] = {}
+        keys: dict[Hashable, list[Any]] = {}
+        for spelling, record in samples.items():
+            if None not in (values := [record.get(name) for name in self._remote.relation.fields]):
+                key, keys[key] = self._target.key(values)
+                key_of[spelling] = key
+        return key_of, keys
+
+    def _report(self, filled: Filled, by_record: Mapping[int, Refusals | None]) -> None:
+        for path, record in _located({"data": filled.payload.data}, self._route, ()):
+            if (refusals := by_record.get(id(record))) and len(filled.refusals) < MOST_REFUSALS:
+                filled.refusals += [([*path, self._field.key, *rest], error) for rest, error in refusals]
+
+    async def _load(
+        self, loader: Loader, variables: Variables, on: str | None, keys: Keys
+    ) -> dict[Hashable, _Finished]:
         on = on if self._remote.stays else _binding(on, self._remote.relation.alias, loader.context)
         try:
             outcomes = await self._target.load(loader, variables, on, keys)
@@ -92,33 +148,7 @@ class _Join:
             outcomes = dict.fromkeys(
                 keys, error.as_error("arguments") if isinstance(error, Rejected) else error
             )
-        for key, (json, refusals) in (await self._finish(loader, variables, on, outcomes)).items():
-            size = len(json or b"")
-            loader.spend(size * (len(places[key]) - 1))
-            for index, path, record in places[key]:
-                record[source] = json
-                filled[index].size += size
-                if refusals and len(above := filled[index].refusals) < MOST_REFUSALS:
-                    above += [([*_steps(path), self._field.key, *rest], error) for rest, error in refusals]
-
-    def _by_key(self, filled: list[Filled]) -> tuple[dict[Hashable, list[Place]], Keys]:
-        """It sets the relation to null in every record, which stays so where there is no key."""
-        source, names = self._field.source, self._remote.relation.fields
-        alike: dict[Hashable, list[Place]] = defaultdict(list)
-        only = names[0] if len(names) == 1 else None
-        for place in self._places(filled):  # the loop that runs for every row
-            record = place[2]
-            record[source] = None
-            value = record.get(only) if only else None
-            is_plain = type(value) is int or type(value) is str
-            alike[value if is_plain else encode([record.get(name) for name in names])].append(place)
-        places: dict[Hashable, list[Place]] = defaultdict(list)
-        keys: dict[Hashable, list[Any]] = {}
-        for group in alike.values():
-            if None not in (values := [group[0][2].get(name) for name in names]):
-                key, keys[key] = self._target.key(values)
-                places[key] += group
-        return places, keys
+        return await self._finish(loader, variables, on, outcomes)
 
     async def _finish(
         self, loader: Loader, variables: Variables, on: str | None, outcomes: Mapping[Hashable, Outcome]
@@ -136,24 +166,6 @@ class _Join:
             loader.spend(len(json) - each.size)
             finished[key] = _Finished(json, each.refusals)
         return finished
-
-    def _places(self, filled: list[Filled]) -> list[Place]:
-        places: list[Place] = [(index, (), {"data": each.payload.data}) for index, each in enumerate(filled)]
-        for step, below in zip(self._route, [*self._route[1:], self._field], strict=True):
-            values: list[tuple[int, Path, Any]] = [
-                (index, (path, step.key), held.get(step.source)) for index, path, held in places
-            ]
-            for _ in range(step.definition.list_depth):
-                values = [
-                    (index, (path, position), item)
-                    for index, path, value in values
-                    if type(value) is list
-                    for position, item in enumerate(cast(list[Any], value))
-                ]
-            places = [place for place in values if type(place[2]) is dict]
-            if step.definition.is_abstract:
-                places = [place for place in places if variant_of(step.definition, place[2]) == below.parent]
-        return places
 
 
 def joining(root: Selected) -> Resolve | None:
@@ -206,5 +218,12 @@ def _below(selected: Selected) -> Iterator[Selected]:
             yield from _below(child)
 
 
-def _steps(path: Path) -> list[Any]:
-    return [*_steps(path[0]), path[1]] if path else []
+def _located(value: Any, route: Sequence[Selected], path: tuple[Any, ...]) -> Iterator[tuple[Any, Any]]:
+    """The values at the route's end, each with its path in the response."""
+    if is_list(value):
+        for index, item in enumerate(value):
+            yield from _located(item, route, (*path, index))
+    elif not route:
+        yield path, value
+    elif is_object(value):
+        yield from _located(value.get(route[0].source), route[1:], (*path, route[0].key))
