@@ -77,6 +77,8 @@ class PostgresColumn(Column):
         self._render = values.in_utc if zoned else _RENDERINGS.get(base)
         self.only_int64 = base in INTEGERS and not facts.array
         self._longest = longest_text(facts)
+        # An action's param has no size: what its statement does with it is the statement's affair.
+        self._may_cut = bool(self._longest or (facts.sized_base and base in (*_TIMES, "date")))
         places = _PLACES.search(facts.sized_base or "")
         self._second_places = int(places[1]) if places else 6
         # Without a length or a scale, which an explicit cast would cut the value to.
@@ -159,8 +161,7 @@ class PostgresColumn(Column):
 
     def stored(self, value: Any) -> Any:
         text = super().stored(value)
-        # An action's param has no size: what its statement does with it is the statement's affair.
-        if self._longest or (self.facts.sized_base and self.facts.base in (*_TIMES, "date")):
+        if self._may_cut:
             self._check_whole(value)
         return text
 
@@ -198,6 +199,8 @@ class PostgresColumn(Column):
 
     def _item(self, value: Any) -> str:
         kind = self.kind
+        if kind == "text" and type(value) is str:
+            return checked_text(value)
         if kind == "json":
             return encode(value).decode()
         if kind == "binary":
