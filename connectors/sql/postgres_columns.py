@@ -199,7 +199,7 @@ class PostgresColumn(Column):
 
     def _item(self, value: Any) -> str:
         kind = self.kind
-        if kind == "text" and type(value) is str:
+        if kind == "text" and type(value) is str:  # most values of a bulk write
             return checked_text(value)
         if kind == "json":
             return encode(value).decode()

@@ -91,16 +91,18 @@ class _Join:
         finished = await self._load(loader, variables, on, keys) if keys else {}
         results = {spelling: finished[key].json for spelling, key in key_of.items()}
         refused = {spelling: found for spelling, key in key_of.items() if (found := finished[key].refusals)}
-        source, copied = self._field.source, -sum(len(each.json or b"") for each in finished.values())
+        source, total = self._field.source, 0
         for each, records, spelt in zip(filled, holders, spellings, strict=True):
             placed = list(map(results.get, spelt))
             for record, json in zip(records, placed, strict=True):
                 record[source] = json
             size = sum(map(len, filter(None, placed)))
-            each.size, copied = each.size + size, copied + size
+            each.size += size
+            total += size
             if refused:
                 self._report(each, dict(zip(map(id, records), map(refused.get, spelt), strict=True)))
-        loader.spend(copied)
+        # `_finish` has already counted one copy of each result.
+        loader.spend(total - sum(len(each.json or b"") for each in finished.values()))
 
     def _holders(self, payload: Payload) -> list[JsonObject]:
         """The records that have the relation."""
@@ -219,7 +221,7 @@ def _below(selected: Selected) -> Iterator[Selected]:
 
 
 def _located(value: Any, route: Sequence[Selected], path: tuple[Any, ...]) -> Iterator[tuple[Any, Any]]:
-    """The values at the route's end, each with its path in the response."""
+    """The values at the route's end, each with its path. `_holders` spares a join without refusals this."""
     if is_list(value):
         for index, item in enumerate(value):
             yield from _located(item, route, (*path, index))
